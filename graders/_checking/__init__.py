@@ -1,0 +1,1 @@
+"""What a learner runs: the judge, and its three doors."""

@@ -1,0 +1,24 @@
+"""The `sumtrans` command. Each subcommand imports what is heavy only when it runs."""
+
+import sys
+
+import typer
+
+from sumtrans import _cli as model_commands
+
+app = typer.Typer(
+    help="Reverse-engineer a tiny transformer that adds numbers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(model_commands.app)
+
+
+def main() -> None:
+    """Run the command. Bad input is a ValueError or an OSError, and is shown without a traceback."""
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

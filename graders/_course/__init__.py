@@ -1,0 +1,1 @@
+"""What an instructor runs: an nbgrader course, from the LMS to the grade sheet."""

@@ -1,0 +1,1 @@
+"""Runs learners' code in a separate, limited process."""

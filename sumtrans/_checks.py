@@ -1,0 +1,67 @@
+"""Argument checks that the analyses share. Each raises an error that names the cause."""
+
+import operator
+from collections.abc import Sequence
+from typing import SupportsIndex
+
+import torch
+from transformer_lens.model_bridge import TransformerBridge
+
+from sumtrans._types import Position, Site, Tokens
+from sumtrans.data import VOCAB, _num_digits, position_labels
+
+
+def num_digits(model: TransformerBridge) -> int:
+    """How many digits the model's numbers have."""
+    return _num_digits(model.cfg.n_ctx)
+
+
+def tokens(model: TransformerBridge, toks: Tokens) -> None:
+    """Refuse anything but a batch of sums that the model can read."""
+    if not isinstance(toks, torch.Tensor) or toks.dtype != torch.int64:
+        found = getattr(toks, "dtype", type(toks).__name__)
+        raise TypeError(f"toks must be an int64 tensor, such as SumDataset(...).toks, not {found}.")
+    if toks.ndim != 2 or toks.shape[1] != model.cfg.n_ctx:
+        raise ValueError(
+            f"toks must have shape [batch, {model.cfg.n_ctx}], not {list(toks.shape)}."
+        )
+    if len(toks) == 0:
+        raise ValueError("The batch is empty: toks holds no sums.")
+    if toks.min() < 0 or toks.max() >= len(VOCAB):
+        raise ValueError(f"toks holds a token outside 0 to {len(VOCAB) - 1}.")
+
+
+def index(name: str, value: SupportsIndex, size: int) -> int:
+    """`value` as an int from 0 to size - 1."""
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if not 0 <= (number := operator.index(value)) < size:
+        raise ValueError(f"{name} {number} is out of range: choose from 0 to {size - 1}.")
+    return number
+
+
+def layer(model: TransformerBridge, value: int) -> int:
+    return index("layer", value, model.cfg.n_layers)
+
+
+def head(model: TransformerBridge, value: int) -> int:
+    return index("head", value, model.cfg.n_heads)
+
+
+def position(model: TransformerBridge, value: Position) -> int:
+    """The index of a position, given by index or by label."""
+    if not isinstance(value, str):
+        return index("position", value, model.cfg.n_ctx)
+    labels = position_labels(num_digits(model))
+    if (label := value.strip().upper()) not in labels:
+        raise ValueError(f"Unknown position {value!r}: choose from {' '.join(labels)}.")
+    return labels.index(label)
+
+
+def site(model: TransformerBridge, value: tuple[int, int, Position]) -> Site:
+    return layer(model, value[0]), head(model, value[1]), position(model, value[2])
+
+
+def choice(name: str, value: str, options: Sequence[str]) -> None:
+    if value not in options:
+        raise ValueError(f"Unknown {name} {value!r}: choose from {', '.join(map(repr, options))}.")

@@ -1,0 +1,73 @@
+"""The subcommands that concern a model. Each imports torch only when it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from sumtrans._config import Architecture, Recipe
+
+app = typer.Typer()
+
+
+def _progress() -> Progress:
+    return Progress(console=Console(stderr=True))
+
+
+@app.command()
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .safetensors file to write.")],
+    seed: int = Recipe.seed,
+    steps: int = Recipe.steps,
+    batch_size: int = Recipe.batch_size,
+    rate: Annotated[float, typer.Option(help="Adam's first learning rate.")] = Recipe.rate,
+    final_rate: float = Recipe.final_rate,
+    weight_decay: float = Recipe.weight_decay,
+    chain_share: Annotated[
+        float, typer.Option(help="Share of sums made rich in chained carries.")
+    ] = Recipe.chain_share,
+    polish_share: Annotated[
+        float, typer.Option(help="Last share of the steps, which replays the hardest sums.")
+    ] = Recipe.polish_share,
+    circle_init: Annotated[
+        bool, typer.Option(help="Start the unembedding with the digits on a circle.")
+    ] = Recipe.circle_init,
+    layers: int = Architecture.n_layers,
+    heads: int = Architecture.n_heads,
+    d_model: int = Architecture.d_model,
+    d_head: int = Architecture.d_head,
+    digits: int = Architecture.num_digits,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+) -> None:
+    """Train an addition model from scratch, and keep its best checkpoint."""
+    arch = Architecture(layers, heads, d_model, d_head, digits)
+    recipe = Recipe(seed, steps, batch_size, rate, final_rate, weight_decay, chain_share,
+                    polish_share, circle_init)  # fmt: skip
+    if output.suffix.lower() != ".safetensors":
+        raise ValueError(f"The output's name must end in .safetensors: {output}")
+    if output.exists() and not force:
+        raise FileExistsError(f"{output} exists. Choose another name, or add --force.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+
+    import torch
+
+    from sumtrans import _training
+
+    torch.set_num_threads(1)  # so that a seed's result does not depend on the number of cores
+    torch.set_flush_denormal(True)  # decayed weights turn denormal, which is slow
+    finished = []
+    try:
+        with _progress() as progress:
+            bar = progress.add_task("training", total=steps)
+            for last in _training.train(arch, recipe, output):
+                finished.append(last)
+                progress.update(bar, completed=last.step, description=f"loss {last.loss:.4f}")
+    finally:
+        if finished:
+            best = min(finished, key=lambda checkpoint: checkpoint.loss)
+            typer.echo(
+                f"{output} holds step {best.step}: held-out loss {best.loss:.4f}, "
+                f"{best.wrong} wrong sums of {_training.VALIDATION_SIZE}."
+            )

@@ -1,0 +1,52 @@
+"""The settings of a model and of a training run. Free of torch, so the command line can read them."""
+
+from dataclasses import asdict, dataclass
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """An attention-only causal transformer with LayerNorm and learned positions."""
+
+    n_layers: int = 2
+    n_heads: int = 3
+    d_model: int = 48
+    d_head: int = 24
+    num_digits: int = 4
+
+    def __post_init__(self) -> None:
+        limits = {"n_layers": (1, 3), "n_heads": (1, 64), "d_model": (2, 1024), "d_head": (1, 256),
+                  "num_digits": (2, 6)}  # fmt: skip
+        for name, (least, most) in limits.items():
+            if not least <= (value := getattr(self, name)) <= most:
+                raise ValueError(f"{name} must be from {least} to {most}, not {value}.")
+
+    @property
+    def n_ctx(self) -> int:
+        return 3 * self.num_digits + 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Adam with coupled weight decay and a linearly falling rate, on fresh sums at each step."""
+
+    seed: int = 0
+    steps: int = 30_000
+    batch_size: int = 128
+    rate: float = 2e-3
+    final_rate: float = 2e-5
+    weight_decay: float = 1e-3
+    chain_share: float = 0.4
+    """The share of sums in which columns that add to 9 are made common."""
+    polish_share: float = 0.3
+    """The last share of the steps, in which the hardest sums are replayed and decay fades."""
+    circle_init: bool = False
+    """Start the unembedding with the digits on a circle."""
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not value >= 0:
+                raise ValueError(f"{name} must not be negative, but is {value}.")
+            if name in ("steps", "batch_size", "rate") and value == 0:
+                raise ValueError(f"{name} must be above 0.")
+            if name.endswith("_share") and value > 1:
+                raise ValueError(f"{name} must be from 0 to 1, not {value}.")

@@ -1,0 +1,108 @@
+"""Train an addition model from scratch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from sumtrans import _weights
+from sumtrans._config import Architecture, Recipe
+from sumtrans._forward import answer_logits, digit_losses
+from sumtrans._types import Tokens
+from sumtrans._weights import Weights
+from sumtrans.data import _assemble, _draw, _draw_chained, split
+
+_VALIDATE_EVERY = 500
+VALIDATION_SIZE = 8192
+_MINE_EVERY = 32
+_HARD_POOL = 512
+_HARD_SHARE = 0.25
+_FINAL_DECAY_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """How the model did on the held-out sums after `step` steps."""
+
+    step: int
+    wrong: int
+    loss: float
+
+
+def train(arch: Architecture, recipe: Recipe, path: Path) -> Iterator[Checkpoint]:
+    """Train, keep the checkpoint with the least held-out loss in `path`, and yield each one."""
+    rng = torch.Generator().manual_seed(recipe.seed)
+    weights = _weights.initial(arch, rng)
+    if recipe.circle_init:
+        weights["unembed.W_U"] = _circle(arch.d_model)
+    optimiser = torch.optim.Adam([w.requires_grad_() for w in weights.values()], fused=True)
+
+    def fresh(size: int) -> Tokens:
+        return _draw_chained(size, arch.num_digits, recipe.chain_share, rng)
+
+    held_out, hard = fresh(VALIDATION_SIZE), fresh(_HARD_POOL)
+    least_loss = math.inf
+    for step in range(1, recipe.steps + 1):
+        done = step / recipe.steps
+        polished = max(0.0, done - 1 + recipe.polish_share) / (recipe.polish_share or 1)
+        optimiser.param_groups[0].update(
+            lr=recipe.rate + done * (recipe.final_rate - recipe.rate),
+            weight_decay=recipe.weight_decay * _FINAL_DECAY_SHARE**polished,
+        )
+        toks = fresh(recipe.batch_size)
+        if polished:
+            if step % _MINE_EVERY == 0:
+                hard = _hardest(weights, [hard, _mutate(hard, rng), fresh(2 * _HARD_POOL)])
+            replayed = int(_HARD_SHARE * recipe.batch_size)
+            toks[:replayed] = hard[torch.randint(len(hard), (replayed,), generator=rng)]
+        optimiser.zero_grad()
+        digit_losses(answer_logits(weights, toks), toks).mean().backward()
+        optimiser.step()
+        if step % _VALIDATE_EVERY == 0 or step == recipe.steps:
+            checkpoint = _validate(weights, held_out, step)
+            if not math.isfinite(checkpoint.loss):
+                raise ValueError(f"Training diverged by step {step}. Try a lower rate.")
+            if checkpoint.loss < least_loss:
+                least_loss = checkpoint.loss
+                notes = {"recipe": asdict(recipe), "checkpoint": asdict(checkpoint)}
+                _weights.save(path, weights, notes)
+            yield checkpoint
+
+
+def _circle(d_model: int) -> Float[Tensor, "d_model vocab"]:
+    angles = torch.arange(10) * math.tau / 10
+    w_u = torch.zeros(d_model, 12)
+    w_u[:2, :10] = torch.stack([angles.cos(), angles.sin()])
+    return w_u
+
+
+@torch.no_grad()
+def _logits(weights: Weights, toks: Tokens) -> Float[Tensor, "batch answer_digit vocab"]:
+    return torch.cat([answer_logits(weights, part) for part in toks.split(512)])
+
+
+def _validate(weights: Weights, toks: Tokens, step: int) -> Checkpoint:
+    logits = _logits(weights, toks)
+    wrong = (logits.argmax(-1) != split(toks)[2]).any(1)
+    return Checkpoint(step, int(wrong.sum()), float(digit_losses(logits, toks).mean()))
+
+
+def _mutate(toks: Tokens, rng: torch.Generator) -> Tokens:
+    """Redraw about a quarter of the digits. Errors that are too rare to draw lie near hard sums."""
+    old = split(toks)[:2]
+    size, n = old[0].shape
+    a, b = (
+        torch.where(torch.rand(size, n, generator=rng) < 0.25, new, digits)
+        for new, digits in zip(_draw(size, n, rng), old, strict=True)
+    )
+    return _assemble(a, b)
+
+
+def _hardest(weights: Weights, candidates: list[Tokens]) -> Tokens:
+    toks = torch.cat(candidates).unique(dim=0)
+    worst = digit_losses(_logits(weights, toks), toks).amax(1)
+    return toks[worst.argsort(descending=True, stable=True)[:_HARD_POOL]]

@@ -1,0 +1,42 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import sumtrans
+
+REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
+
+torch.set_num_threads(1)
+
+
+def reference_file(name):
+    if not (REFERENCE / name).exists():
+        pytest.skip(f"../shared/reference/{name} has no licence to ship, and is not here")
+    return REFERENCE / name
+
+
+@pytest.fixture(scope="session")
+def published_path():
+    return reference_file("published_sum_model.pt")
+
+
+@pytest.fixture(scope="session")
+def published(published_path):
+    return sumtrans.load_model(published_path)
+
+
+@pytest.fixture(scope="session")
+def expected():
+    return json.loads(reference_file("expected.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def model():
+    return sumtrans.load_model()
+
+
+@pytest.fixture(scope="session")
+def toks():
+    return sumtrans.SumDataset(1000).toks
