@@ -16,7 +16,7 @@ app.add_typer(model_commands.app)
 
 
 def main() -> None:
-    """Run the command. Bad input is a ValueError or an OSError, and is shown without a traceback."""
+    """Run the command. Bad input (a ValueError or an OSError) is shown without a traceback."""
     try:
         app()
     except (ValueError, OSError) as error:

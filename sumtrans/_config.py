@@ -1,4 +1,4 @@
-"""The settings of a model and of a training run. Free of torch, so the command line can read them."""
+"""The settings of a model and of a training run. Free of torch, for the command line."""
 
 from dataclasses import asdict, dataclass
 
