@@ -1,0 +1,54 @@
+"""What grading one submission found, as kept beside its autograded notebook."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+FORMAT_VERSION = 1
+FILE_NAME = "result.json"
+
+# Only a graded submission has a score.
+Status = Literal["graded", "missing", "unreadable", "wrong_lesson", "grader_fault"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The judge's verdict on one exercise."""
+
+    exercise: str
+    status: str  # passed, failed or not_attempted
+    points: float
+    max_points: float
+    message: str
+    mistake: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    status: Status
+    reason: str = ""  # why there is no score
+    notes: tuple[str, ...] = ()  # what the instructor should know, such as which file was chosen
+    verdicts: tuple[Mark, ...] = ()
+    fingerprint: str = ""  # of all that the marks depend on
+
+
+def write(record: Record, folder: Path) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=1)
+    (folder / FILE_NAME).write_text(text, encoding="utf-8")
+
+
+def read(folder: Path) -> Record | None:
+    """The record in a submission's autograded folder; None if it has not been graded."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        return None
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8"))
+        version = fields.pop("format_version")
+        if version == FORMAT_VERSION:
+            verdicts = tuple(Mark(**verdict) for verdict in fields["verdicts"])
+            return Record(**fields | {"notes": tuple(fields["notes"]), "verdicts": verdicts})
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is damaged. Grade again with --force.") from error
+    raise ValueError(f"{path} has format {version}, and this sumtrans reads {FORMAT_VERSION}.")

@@ -1,0 +1,32 @@
+"""What one call may use, and the two ways in which a call can end without a result."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30  # of processor time, so that a busy machine costs no marks
+    memory_mb: int = 2048  # on top of what the warm process holds
+    output_bytes: int = 64_000_000  # of the result; what is printed is thrown away
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if type(value) not in (int, float) or not 0 < value < math.inf:
+                raise ValueError(f"the limit {name} must be a positive number, not {value!r}")
+
+    @classmethod
+    def from_settings(cls, settings: Any) -> Self:
+        names = [field.name for field in fields(cls)]
+        if not isinstance(settings, dict) or not set(settings) <= set(names):
+            raise ValueError(f"the limits are {', '.join(names)}, not {settings!r}")
+        return cls(**settings)
+
+
+class Stopped(Exception):
+    """The called code passed a limit, or ended its process. The message is for the learner."""
+
+
+class SandboxFault(Exception):
+    """The sandbox itself failed. This says nothing about the called code."""
