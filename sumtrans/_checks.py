@@ -50,9 +50,14 @@ def head(model: TransformerBridge, value: int) -> int:
 
 def position(model: TransformerBridge, value: Position) -> int:
     """The index of a position, given by index or by label."""
+    return position_among(model.cfg.n_ctx, value)
+
+
+def position_among(seq: int, value: Position) -> int:
+    """The same, in a sum that is `seq` tokens long."""
     if not isinstance(value, str):
-        return index("position", value, model.cfg.n_ctx)
-    labels = position_labels(num_digits(model))
+        return index("position", value, seq)
+    labels = position_labels(_num_digits(seq))
     if (label := value.strip().upper()) not in labels:
         raise ValueError(f"Unknown position {value!r}: choose from {' '.join(labels)}.")
     return labels.index(label)
