@@ -39,12 +39,17 @@ def train(
     d_model: int = Architecture.d_model,
     d_head: int = Architecture.d_head,
     digits: int = Architecture.num_digits,
+    start: Annotated[
+        str | None, typer.Option(help="Go on from this model (a name or a file), not from scratch.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
-    """Train an addition model from scratch, and keep its best checkpoint."""
+    """Train an addition model, and keep its best checkpoint."""
     arch = Architecture(layers, heads, d_model, d_head, digits)
     recipe = Recipe(seed, steps, batch_size, rate, final_rate, weight_decay, chain_share,
                     polish_share, circle_init)  # fmt: skip
+    if start is not None and (circle_init or arch != Architecture()):
+        raise ValueError("A model given with --start keeps its own sizes and unembedding.")
     if output.suffix.lower() != ".safetensors":
         raise ValueError(f"The output's name must end in .safetensors: {output}")
     if output.exists() and not force:
@@ -53,15 +58,16 @@ def train(
 
     import torch
 
-    from sumtrans import _training
+    from sumtrans import _training, _weights
 
     torch.set_num_threads(1)  # so that a seed's result does not depend on the number of cores
     torch.set_flush_denormal(True)  # decayed weights turn denormal, which is slow
+    origin = arch if start is None else _weights.locate(start)
     finished = []
     try:
         with _progress() as progress:
             bar = progress.add_task("training", total=steps)
-            for last in _training.train(arch, recipe, output):
+            for last in _training.train(origin, recipe, output):
                 finished.append(last)
                 progress.update(bar, completed=last.step, description=f"loss {last.loss:.4f}")
     finally:

@@ -1,9 +1,11 @@
 """Train an addition model from scratch."""
 
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -22,6 +24,7 @@ _MINE_EVERY = 32
 _HARD_POOL = 512
 _HARD_SHARE = 0.25
 _FINAL_DECAY_SHARE = 0.1
+_HISTORY = ("recipe", "checkpoint", "start")
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,14 @@ class Checkpoint:
     loss: float
 
 
-def train(arch: Architecture, recipe: Recipe, path: Path) -> Iterator[Checkpoint]:
-    """Train, keep the checkpoint with the least held-out loss in `path`, and yield each one."""
+def train(start: Architecture | Path, recipe: Recipe, path: Path) -> Iterator[Checkpoint]:
+    """Train a new model of some architecture, or go on from the model in a file.
+
+    Yields each checkpoint, and keeps in `path` the one with the least held-out loss.
+    """
     rng = torch.Generator().manual_seed(recipe.seed)
-    weights = _weights.initial(arch, rng)
-    if recipe.circle_init:
-        weights["unembed.W_U"] = _circle(arch.d_model)
+    weights, origin = _first_weights(start, recipe, rng)
+    arch = _weights.architecture(weights)
     optimiser = torch.optim.Adam([w.requires_grad_() for w in weights.values()], fused=True)
 
     def fresh(size: int) -> Tokens:
@@ -68,9 +73,24 @@ def train(arch: Architecture, recipe: Recipe, path: Path) -> Iterator[Checkpoint
                 raise ValueError(f"Training diverged by step {step}. Try a lower rate.")
             if checkpoint.loss < least_loss:
                 least_loss = checkpoint.loss
-                notes = {"recipe": asdict(recipe), "checkpoint": asdict(checkpoint)}
+                notes = {"recipe": asdict(recipe), "checkpoint": asdict(checkpoint), **origin}
                 _weights.save(path, weights, notes)
             yield checkpoint
+
+
+def _first_weights(
+    start: Architecture | Path, recipe: Recipe, rng: torch.Generator
+) -> tuple[Weights, dict[str, Any]]:
+    """The weights to begin with, and the notes that say where they came from."""
+    if isinstance(start, Path):
+        weights = {key: tensor.clone() for key, tensor in _weights.read(start).items()}
+        notes = _weights.notes(start)
+        history = {key: json.loads(notes[key]) for key in _HISTORY if key in notes}
+        return weights, {"start": history}
+    weights = _weights.initial(start, rng)
+    if recipe.circle_init:
+        weights["unembed.W_U"] = _circle(start.d_model)
+    return weights, {}
 
 
 def _circle(d_model: int) -> Float[Tensor, "d_model vocab"]:
