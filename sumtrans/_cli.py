@@ -1,5 +1,6 @@
 """The subcommands that concern a model. Each imports torch only when it runs."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -77,3 +78,28 @@ def train(
                 f"{output} holds step {best.step}: held-out loss {best.loss:.4f}, "
                 f"{best.wrong} wrong sums of {_training.VALIDATION_SIZE}."
             )
+
+
+@app.command()
+def verify(
+    model: Annotated[str, typer.Option(help="A shipped model's name, or a file.")] = "default",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="Check this many random sums, not all of them.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The seed of the sample.")] = 0,
+) -> None:
+    """Count a model's errors on every sum, by the length of the longest chain of carries."""
+    import torch
+
+    from sumtrans import _verify, _weights
+
+    torch.set_flush_denormal(True)
+    weights = _weights.read(_weights.locate(model))
+    size = _verify.total(weights, sample)
+    with _progress() as progress:
+        bar = progress.add_task("verifying", total=size)
+        for tally in _verify.verify(weights, sample, seed):
+            progress.update(bar, completed=sum(tally.sums), description=f"{sum(tally.wrong)} wrong")
+    result = {"model": model, "exhaustive": sample is None, **tally.summary()}
+    typer.echo(json.dumps(result, indent=2) if as_json else f"{model}: {tally}")
