@@ -1,0 +1,138 @@
+"""The files of a zip or a folder, listed and vetted before any is read."""
+
+import io
+import lzma
+import re
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+MB = 1_000_000
+MAX_MB = 2000
+MAX_ENTRIES = 50_000
+MAX_INNER_MB = 100
+
+# What zipfile raises on damaged, encrypted or oddly compressed data.
+DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+
+_LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
+
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class File:
+    parts: Parts
+    size: int
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def path(self) -> str:
+        return "/".join(self.parts)
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[File]
+    folders: list[Parts]
+
+
+@contextmanager
+def open_archive(path: Path, max_mb: float) -> Iterator[Listing]:
+    """What `path` holds, less the litter of editors and operating systems."""
+    if path.is_dir():
+        yield _within(_list_folder(path), max_mb, path.name)
+        return
+    try:
+        archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        raise ValueError(
+            f"The file names in {path} are not UTF-8. Unpack it, and collect the folder."
+        ) from None
+    except DAMAGE:
+        raise ValueError(f"{path} is not a zip file, or its download was cut short.") from None
+    with archive:
+        yield _within(_list_zip(archive, path.name), max_mb, path.name)
+
+
+@contextmanager
+def open_inner(file: File) -> Iterator[Listing]:
+    """What a student's own zip holds."""
+    check_size(file.size, MAX_INNER_MB, file.parts[-1])
+    with file.open() as stream, zipfile.ZipFile(io.BytesIO(stream.read())) as archive:
+        yield _within(_list_zip(archive, file.parts[-1]), MAX_INNER_MB, file.parts[-1])
+
+
+def check_size(size: int, max_mb: float, name: str) -> None:
+    if size > max_mb * MB:
+        raise ValueError(f"{name} unpacks to more than the limit of {max_mb:g} MB.")
+
+
+def _within(listing: Listing, max_mb: float, name: str) -> Listing:
+    check_size(sum(file.size for file in listing.files), max_mb, name)
+    return listing
+
+
+def _check_count(entries: Sequence[object], name: str) -> None:
+    if len(entries) > MAX_ENTRIES:
+        raise ValueError(f"{name} holds more than the limit of {MAX_ENTRIES:,} files.")
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(".") or name.casefold() in _LITTER
+
+
+def _parts(names: Sequence[str]) -> Parts:
+    """macOS writes an accent as a character of its own; the other systems do not."""
+    return tuple(unicodedata.normalize("NFC", name) for name in names if name not in ("", "."))
+
+
+def _list_zip(archive: zipfile.ZipFile, name: str) -> Listing:
+    _check_count(archive.infolist(), name)
+    listing = Listing([], [])
+    for entry in archive.infolist():
+        path = entry.filename.replace("\\", "/")
+        parts = _parts(path.split("/"))
+        if ".." in parts or (parts and re.match("/|[A-Za-z]:/", path)):
+            raise ValueError(f"{name} holds a path that leaves its folder: {entry.filename!r}.")
+        if not parts or any(map(_is_litter, parts)):
+            continue
+        if stat.S_ISLNK(entry.external_attr >> 16):
+            raise ValueError(f"{name} holds a link: {entry.filename!r}.")
+        if path.endswith("/"):
+            listing.folders.append(parts)
+        else:
+            listing.files.append(File(parts, entry.file_size, partial(archive.open, entry)))
+    return listing
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if _is_litter(path.name):
+            continue
+        if path.is_symlink() or not (path.is_file() or path.is_dir()):
+            raise ValueError(f"{path} is a link or a device. Put the file itself there.")
+        yield path
+        if path.is_dir():
+            yield from _walk(path)
+
+
+def _list_folder(root: Path) -> Listing:
+    paths = list(islice(_walk(root), MAX_ENTRIES + 1))
+    _check_count(paths, root.name)
+    listing = Listing([], [])
+    for path in paths:
+        parts = _parts(path.relative_to(root).parts)
+        if path.is_dir():
+            listing.folders.append(parts)
+        else:
+            listing.files.append(File(parts, path.stat().st_size, partial(io.FileIO, path)))
+    return listing

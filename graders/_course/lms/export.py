@@ -1,0 +1,226 @@
+"""Marks as a plain table, or filled into the LMS's own grade sheet."""
+
+import csv
+import io
+from dataclasses import dataclass
+
+from graders._course.course import Course
+from graders._course.lms import rosters
+from graders._course.lms import sheet as sheets
+from graders._course.lms.results import Result, number, results
+from graders._course.lms.rosters import Column, Entry, Roster
+from graders._course.lms.sheet import Cell
+
+COLUMNS = (
+    "student_id", "assignment", "score", "max_score", "status", "needs_manual_grade", "late",
+    "late_penalty", "name", "lms_id", "folder", "reason",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Export:
+    data: bytes
+    report: list[str]
+
+
+def submissions(course: Course, assignment: str | None) -> dict[str, list[Result]]:
+    names = [course.assignment(assignment)] if assignment else course.assignments()
+    found = {name: work for name in names if (work := results(course, name))}
+    if not found:
+        raise ValueError(
+            f"Nothing has been handed in{f' for {names[0]}' if assignment else ''}. "
+            "Run `sumtrans course collect` and `grade` first."
+        )
+    return found
+
+
+def plain(work: dict[str, list[Result]]) -> Export:
+    everything = [result for group in work.values() for result in group]
+    text = io.StringIO()
+    csv.writer(text).writerows([COLUMNS, *(map(_as_text, _row(one)) for one in everything)])
+    report = [f"Rows written: {len(everything)}."]
+    for assignment, group in work.items():
+        report += [f"{assignment}: {_no_score(one)}" for one in group if one.score is None]
+        report += _pending(assignment, group)
+    return Export(text.getvalue().encode("utf-8", "surrogateescape"), report)
+
+
+def _row(result: Result) -> list[str]:
+    sender = result.sender
+    return [
+        sender.lms_id if sender.lms == "folders" else result.student,
+        result.assignment,
+        "" if result.score is None else number(result.score, 6),
+        number(result.max_score, 6),
+        result.status,
+        "yes" if result.pending else "no",
+        "yes" if result.late else "no",
+        number(result.penalty, 6),
+        sender.name,
+        "" if sender.lms == "folders" else sender.lms_id,
+        result.student,
+        result.reason,
+    ]
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _no_score(result: Result) -> str:
+    return f"{result.student} has no score ({result.status}). {result.reason}"
+
+
+def _pending(assignment: str, group: list[Result]) -> list[str]:
+    if not (waiting := [result.student for result in group if result.pending]):
+        return []
+    return [
+        f"{assignment}: awaiting manual marks, so the score is not final ({len(waiting)}): "
+        + "; ".join(waiting)
+    ]
+
+
+def into_roster(work: dict[str, list[Result]], roster: Roster, column: str | None) -> Export:
+    if roster.lms == "moodle":
+        if column:
+            raise ValueError("A Moodle worksheet has one column for marks. Leave --column out.")
+        columns = {_moodle_assignment(work, roster): roster.columns[0]}
+    else:
+        columns = _canvas_columns(work, roster, column)
+    values: dict[Cell, str] = {}
+    report = []
+    for assignment, group in work.items():
+        if assignment in columns:
+            cells, lines = _fill(assignment, group, roster, columns[assignment])
+            values |= cells
+            report += lines
+        else:
+            report.append(f"{assignment}: left out, as the sheet has no column for it.")
+    return Export(sheets.filled(roster.sheet, values), report)
+
+
+def _moodle_assignment(work: dict[str, list[Result]], roster: Roster) -> str:
+    """A worksheet is for one assignment, and its participant ids say which."""
+    ids = {("moodle", entry.lms_id) for entry in roster.entries}
+    fitting = [
+        assignment
+        for assignment, group in work.items()
+        if any((result.sender.lms, result.sender.lms_id) in ids for result in group)
+    ] or list(work)
+    if len(fitting) > 1:
+        raise ValueError(
+            f"{roster.sheet.name} could be for {' or '.join(fitting)}. Choose with --assignment."
+        )
+    return fitting[0]
+
+
+def _canvas_columns(
+    work: dict[str, list[Result]], roster: Roster, name: str | None
+) -> dict[str, Column]:
+    if name and len(work) > 1:
+        raise ValueError("--column is for one assignment. Say which with --assignment.")
+    columns: dict[str, Column] = {}
+    for assignment in work:
+        found = (
+            rosters.column_named(roster, name) if name else rosters.column_for(roster, assignment)
+        )
+        if found in columns.values():
+            raise ValueError(f"Two assignments fit the column {found and found.header!r}.")
+        if found:
+            columns[assignment] = found
+    if not columns:
+        headers = ", ".join(repr(column.header) for column in roster.columns) or "none"
+        raise ValueError(
+            f"{roster.sheet.name} has no column for {name or ' or '.join(work)}. "
+            f"Its assignments are: {headers}. Choose one with --column."
+        )
+    return columns
+
+
+def _matches(group: list[Result], roster: Roster) -> list[tuple[Result, list[Entry]]]:
+    """Each result's rows: by the LMS's id if the work came from it, or else by login or name."""
+    matches = []
+    owners: dict[str, str] = {}
+    for result in group:
+        sender = result.sender
+        if sender.lms == roster.lms:
+            entries = [entry for entry in roster.entries if entry.lms_id == sender.lms_id]
+        else:
+            entries = rosters.entries_for(roster, sender.name) if sender.lms == "folders" else []
+        if len({(entry.lms_id, entry.name) for entry in entries}) > 1:
+            rows = " and ".join(str(entry.row.number) for entry in entries)
+            raise ValueError(
+                f"{result.student} fits rows {rows} of {roster.sheet.name}. "
+                "Delete the rows that are someone else's, and enter those marks in the LMS."
+            )
+        if entries and owners.setdefault(entries[0].lms_id, result.student) != result.student:
+            raise ValueError(
+                f"Both {owners[entries[0].lms_id]} and {result.student} fit row "
+                f"{entries[0].row.number} of {roster.sheet.name}. Move one out of submitted/."
+            )
+        matches.append((result, entries))
+    if not owners:
+        raise ValueError(
+            f"No one who handed in {group[0].assignment} is in {roster.sheet.name}. "
+            + (
+                "Canvas's sheet has no anonymous ids: collect again once the names are shown."
+                if group[0].sender.lms == "canvas-anonymous"
+                else "Is it the sheet of another class or assignment?"
+            )
+        )
+    return matches
+
+
+def _fill(
+    assignment: str, group: list[Result], roster: Roster, column: Column
+) -> tuple[dict[Cell, str], list[str]]:
+    sheet, ours = roster.sheet, group[0].max_score
+    stated = sheets.read_maximum(sheet, *column.maximum_at) if column.maximum_at else 0
+    theirs = stated or ours
+    samples = [column.maximum_at[0][column.maximum_at[1]]] if column.maximum_at else []
+    samples += [entry.row[other.index] for other in roster.columns for entry in roster.entries]
+    decimal = sheets.decimal_mark(sheet, samples)
+    matches = _matches(group, roster)
+    cells, lines = {}, []
+    for result, entries in matches:
+        if not entries:
+            lines.append(f"{result.student} is not in the sheet, so their mark is not either.")
+        for entry in entries:
+            cell = _cell(roster, entry, column)
+            if cell.text.casefold() in ("ex", "excused"):
+                lines.append(f"{result.student} is excused, and stays so.")
+            elif result.score is None:
+                kept = f" The sheet keeps its {cell.text!r}." if cell.text else ""
+                lines.append(_no_score(result) + kept)
+            else:
+                score = result.score * theirs / ours if ours else result.score
+                if roster.lms == "moodle" and round(score, 2) > theirs:
+                    score = theirs
+                    lines.append(f"{result.student} is cut to the maximum: Moodle takes no more.")
+                cells[cell] = number(score).replace(".", decimal)
+                if cell.text and not _same_number(cell.text, score):
+                    lines.append(f"{result.student} had {cell.text!r}, and now has {cells[cell]}.")
+    matched = {entry.lms_id for _, entries in matches for entry in entries}
+    if absent := [entry.name for entry in roster.entries if entry.lms_id not in matched]:
+        lines.append(
+            f"nothing handed in, so left as they were ({len(absent)}): " + "; ".join(absent)
+        )
+    scaled = f", scaled from {number(ours)} to {number(theirs)} points" if theirs != ours else ""
+    lines.insert(0, f"marks written to {column.header!r}{scaled}: {len(cells)}.")
+    return cells, [f"{assignment}: {line}" for line in lines] + _pending(assignment, group)
+
+
+def _cell(roster: Roster, entry: Entry, column: Column) -> Cell:
+    row, width = entry.row, len(roster.header.cells)
+    if len(row.cells) <= column.index or any(row.texts[width:]):
+        raise ValueError(
+            f"{roster.sheet.name}, row {row.number}: it has {len(row.cells)} cells, and the header "
+            f"has {width}. Download the sheet again."
+        )
+    return row.cells[column.index]
+
+
+def _same_number(text: str, score: float) -> bool:
+    text = text.replace(",", ".")
+    return (text.rstrip("0").rstrip(".") if "." in text else text) == number(score)

@@ -1,0 +1,199 @@
+"""The grade sheets of Canvas and Moodle: which row is whose, and which column takes the marks."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from graders._course.lms import sheet as sheets
+from graders._course.lms.sheet import Row, Sheet
+
+_CANVAS_LOGINS = ("sisuserid", "sisloginid", "integrationid")
+_CANVAS_FIXED = {
+    "student",
+    "lastname",
+    "firstname",
+    "id",
+    *_CANVAS_LOGINS,
+    "rootaccount",
+    "section",
+}
+_TITLE = re.compile(r"(.*?)(?:\s*\((\d+)\))?", re.DOTALL)
+_PARTICIPANT = re.compile(r"[^\W\d_][^\d,;\t|]*(\d+)")
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: Row
+    lms_id: str
+    name: str
+    logins: frozenset[str]  # case-folded
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    header: str
+    maximum_at: tuple[Row, int] | None
+
+
+@dataclass(frozen=True)
+class Roster:
+    lms: str
+    sheet: Sheet
+    header: Row
+    entries: list[Entry]
+    columns: list[Column]  # those that can take marks
+
+
+def read(path: Path, lms: str | None) -> Roster:
+    for sheet in sheets.readings(path):
+        if roster := _canvas(sheet) or _moodle(sheet):
+            if lms not in (None, roster.lms):
+                raise ValueError(f"{path} is a {roster.lms.title()} sheet, but --format is {lms}.")
+            return roster
+    raise ValueError(
+        f"{path} is not a grade sheet with students in it. Canvas's has the columns Student and "
+        "ID; Moodle's grading worksheet has rows that start like 'Participant 123'."
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _key(text: str) -> str:
+    return "".join(_words(text))
+
+
+def entries_for(roster: Roster, folder: str) -> list[Entry]:
+    """The rows that a folder is named for: by a login, or else by a name in any order."""
+    by_login = [entry for entry in roster.entries if folder.casefold() in entry.logins]
+    words = sorted(_words(folder))
+    return by_login or [e for e in roster.entries if words and sorted(_words(e.name)) == words]
+
+
+def _find(sheet: Sheet, header: Row, key: str) -> int | None:
+    found = [i for i, text in enumerate(header.texts) if _key(text) == key]
+    if len(found) > 1:
+        raise ValueError(f"{sheet.name} has {len(found)} columns named {header[found[0]]!r}.")
+    return found[0] if found else None
+
+
+def _canvas(sheet: Sheet) -> Roster | None:
+    for header in sheet.rows:
+        keys = [_key(text) for text in header.texts]
+        if "id" in keys and {"student", "lastname"} & set(keys):
+            break
+    else:
+        return None
+    id_column = _find(sheet, header, "id") or 0
+    names = [i for i, key in enumerate(keys) if key in ("student", "lastname", "firstname")]
+    logins = [i for i, key in enumerate(keys) if key in _CANVAS_LOGINS]
+    body = [row for row in sheet.rows if row.number > header.number and row.texts != header.texts]
+    entries = []
+    for row in (row for row in body if row[id_column]):
+        # A spreadsheet may have made 1234 into 1,234 or 1234.0.
+        digits = re.fullmatch(r"'?(\d+(?:[., '\xa0\u202f]\d{3})*)(?:[.,]00?)?", row[id_column])
+        if not digits:
+            raise ValueError(
+                f"{sheet.name}, row {row.number}: {row[id_column]!r} is not a Canvas ID. "
+                "Download the sheet again."
+            )
+        lms_id = re.sub(r"\D", "", digits[1]).lstrip("0")
+        name = ", ".join(row[i] for i in names)
+        known_as = [lms_id, f"{_key(name)}_{lms_id}", *(row[i] for i in logins)]
+        entries.append(_entry(row, lms_id, name, known_as))
+    points = next((row for row in body if _key(row[names[0]]) == "pointspossible"), None)
+    columns = [
+        Column(i, header[i], (points, i) if points and points[i] else None)
+        for i, key in enumerate(keys)
+        if key and key not in _CANVAS_FIXED and not (points and _key(points[i]) == "readonly")
+    ]
+    return Roster("canvas", sheet, header, entries, columns)
+
+
+def _entry(row: Row, lms_id: str, name: str, logins: list[str]) -> Entry:
+    spellings = [*logins, *(login.partition("@")[0] for login in logins)]
+    return Entry(row, lms_id, name, frozenset(filter(None, map(str.casefold, spellings))))
+
+
+def _moodle(sheet: Sheet) -> Roster | None:
+    """Its headers are in the site's language, so the columns are told by what they hold."""
+    wide = [row for row in sheet.rows if sum(map(bool, row.texts)) >= 3]
+    header = next((row for row in wide if "identifier" in map(_key, row.texts)), None)
+    column = _find(sheet, header, "identifier") if header else None
+    if column is None:
+        column = min((row.texts.index(next(filter(None, row.texts))) for row in wide), default=0)
+    matches = [(row, match) for row in wide if (match := _PARTICIPANT.fullmatch(row[column]))]
+    above = [row for row in wide if matches and row.number < matches[-1][0].number]
+    header = header or next((r for r in above[::-1] if not _PARTICIPANT.fullmatch(r[column])), None)
+    matches = [(row, match) for row, match in matches if header and row.number > header.number]
+    if header is None or not matches:
+        return None
+    name = _find(sheet, header, "fullname")
+    name = column + 1 if name is None else name
+    entries = [
+        _entry(row, match[1], row[name], [text for text in row.texts if "@" in text])
+        for row, match in matches
+    ]
+    rows = [entry.row for entry in entries]
+    grade, maximum = _find(sheet, header, "grade"), _find(sheet, header, "maximumgrade")
+    if grade is None or maximum is None:
+        maximum = _maximum_column(sheet, header, rows)
+        grade = maximum - 1
+    if len(maxima := {sheets.read_maximum(sheet, row, maximum) for row in rows}) > 1:
+        raise ValueError(f"{sheet.name} has several maximum grades: {sorted(maxima)}.")
+    columns = [Column(grade, header[grade], (rows[0], maximum))]
+    return Roster("moodle", sheet, header, entries, columns)
+
+
+def _maximum_column(sheet: Sheet, header: Row, rows: list[Row]) -> int:
+    """One number all the way down, between the grades and a yes or a no."""
+
+    def fits(row: Row, i: int) -> bool:
+        graded = not row[i - 1] or sheets.is_number(row[i - 1])
+        worded = bool(row[i + 1]) and not any(map(str.isdigit, row[i + 1]))
+        return graded and sheets.is_number(row[i]) and row[i] == rows[0][i] and worded
+
+    found = [i for i in range(2, len(header.cells)) if all(fits(row, i) for row in rows)]
+    if len(found) != 1:
+        raise ValueError(
+            f"Cannot tell which column of {sheet.name} takes the marks. If the assignment is "
+            "graded in points, not on a scale, head two of them 'Grade' and 'Maximum Grade'."
+        )
+    return found[0]
+
+
+def column_for(roster: Roster, assignment: str) -> Column | None:
+    """The column titled as the assignment, or else whose title holds it, or else its topic."""
+    whole = _key(assignment)
+    titles = [(column, _key(_title(column)[0])) for column in roster.columns]
+    return _only(
+        roster,
+        assignment,
+        [column for column, title in titles if title == whole]
+        or [column for column, title in titles if whole in title]
+        or [column for column, title in titles if title == whole.lstrip("0123456789")],
+    )
+
+
+def column_named(roster: Roster, name: str) -> Column | None:
+    """By its header, its title or its Canvas id."""
+    spellings = [(column, map(_key, [column.header, *_title(column)])) for column in roster.columns]
+    return _only(roster, name, [column for column, keys in spellings if _key(name) in keys])
+
+
+def _title(column: Column) -> tuple[str, ...]:
+    match = _TITLE.fullmatch(column.header)
+    return tuple(filter(None, match.groups())) if match and match[1] else (column.header,)
+
+
+def _only(roster: Roster, name: str, columns: list[Column]) -> Column | None:
+    if len(columns) > 1:
+        headers = dict.fromkeys(repr(column.header) for column in columns)
+        fix = "Choose with --assignment and --column." if len(headers) > 1 else "Delete one."
+        raise ValueError(
+            f"{len(columns)} columns of {roster.sheet.name} fit {name}: {', '.join(headers)}. {fix}"
+        )
+    return columns[0] if columns else None

@@ -1,0 +1,79 @@
+"""The instructor's page: how the class did, and who needs a look."""
+
+import statistics
+from collections import Counter
+from dataclasses import dataclass
+
+from graders._course.lms.results import Result
+from graders._course.pages import render
+from graders._course.record import Mark
+
+BINS = 10
+MISTAKES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Exercise:
+    name: str
+    passed: int
+    failed: int
+    not_attempted: int
+    mistakes: list[tuple[str, int]]
+
+
+def distribution(results: list[Result]) -> list[int]:
+    """How many scores fall in each tenth of the maximum. The last takes full marks too."""
+    shares = [r.score / r.max_score for r in results if r.score is not None and r.max_score]
+    counts = Counter(min(int(round(share * BINS, 9)), BINS - 1) for share in shares)
+    return [counts[i] for i in range(BINS)]
+
+
+def exercises(results: list[Result]) -> list[Exercise]:
+    by_name: dict[str, list[Mark]] = {}
+    for result in results:
+        for verdict in result.verdicts:
+            by_name.setdefault(verdict.exercise, []).append(verdict)
+    return [_exercise(name, verdicts) for name, verdicts in by_name.items()]
+
+
+def _exercise(name: str, verdicts: list[Mark]) -> Exercise:
+    counts = Counter(verdict.status for verdict in verdicts)
+    mistakes = Counter(_mistake(verdict) for verdict in verdicts if verdict.status == "failed")
+    commonest = mistakes.most_common(MISTAKES_SHOWN)
+    return Exercise(name, counts["passed"], counts["failed"], counts["not_attempted"], commonest)
+
+
+def _mistake(verdict: Mark) -> str:
+    if verdict.mistake:
+        return verdict.mistake.replace("_", " ")
+    return verdict.message.strip().partition("\n")[0][:200]
+
+
+def attention(results: list[Result]) -> list[tuple[Result, list[str]]]:
+    """Those with no score come first."""
+    found = []
+    for result in sorted(results, key=lambda result: result.score is not None):
+        reasons = [result.reason, *result.notes]
+        if result.verdicts and not any(verdict.points for verdict in result.verdicts):
+            reasons.append("No exercise passed.")
+        if any(grade.pending and grade.by_hand for grade in result.grades.values()):
+            reasons.append("Graded again after you marked it: confirm the manual marks.")
+        if any(reasons):
+            found.append((result, list(filter(None, reasons))))
+    return found
+
+
+def page(assignment: str, results: list[Result]) -> bytes:
+    scores = [result.score for result in results if result.score is not None]
+    return b"<!doctype html>\n" + render.render(
+        "overview.html",
+        assignment=assignment,
+        results=results,
+        scores=scores,
+        mean=statistics.fmean(scores) if scores else None,
+        median=statistics.median(scores) if scores else None,
+        distribution=distribution(results),
+        exercises=exercises(results),
+        attention=attention(results),
+        scripts="'none'",
+    )

@@ -1,0 +1,258 @@
+import glob
+import stat
+import zipfile
+
+import pytest
+
+from graders._course.lms import archive, students
+from graders._course.lms.students import Sender
+from tests.course.lms.small import FIRST, SECOND, collect, mark, run, zipped
+
+BOOK = "02_ablation.ipynb"
+
+
+def held(course, assignment=FIRST):
+    return {
+        student: {
+            path.name: path.read_bytes().decode("latin-1")
+            for path in course.submitted(student, assignment).iterdir()
+            if path.name != students.FILE_NAME
+        }
+        for student in course.students(assignment)
+    }
+
+
+def sender(course, student, assignment=FIRST):
+    return students.read(course.submitted(student, assignment))
+
+
+def everything(course):
+    paths = [path for path in course.root.parent.rglob("*") if path.name != "download.zip"]
+    return {path: path.is_file() and path.stat().st_mtime_ns for path in paths}
+
+
+def link(name):
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return entry
+
+
+@pytest.mark.parametrize("top", ["", "submissions/", "week 2/submissions/"])
+def test_canvas(small, top):
+    files = {
+        "doejane_LATE_123_456_02_ablation-1.ipynb": "a",
+        "van_der_berg_7_8_2024_10_notes.txt": "b",
+        f"van_der_berg_7_9_{BOOK}": "c",
+        "müllerzoë_55_text.html": "d",
+        "readme.txt": "e",
+    }
+    said = collect(small, {top + name: text for name, text in files.items()})
+    assert held(small) == {
+        "doejane_123": {"02_ablation-1.ipynb": "a"},
+        "van_der_berg_7": {"2024_10_notes.txt": "b", BOOK: "c"},
+        "müllerzoë_55": {"text.html": "d"},
+    }
+    assert sender(small, "doejane_123") == Sender("canvas", "123", "doejane", late=True)
+    assert "3 new, 0 replaced, 0 unchanged; 1 late" in said
+    assert f"Not placed: {top}readme.txt" in said
+    assert "müllerzoë_55: No notebook" in said
+
+
+def test_canvas_anonymous(small):
+    files = [f"LATE_anon_aB3xY_45_{BOOK}", "LATE_anon_aB3xY_46_01_x.py", f"anon_Ab3Xy_47_{BOOK}"]
+    collect(small, dict.fromkeys([*files, "anon_12345_link.html"], ""))
+    found = [sender(small, student) for student in small.students(FIRST)]
+    assert {(one.lms_id, one.late) for one in found} == {
+        ("aB3xY", True), ("Ab3Xy", False), ("12345", False)
+    }  # fmt: skip
+    assert {one.lms for one in found} == {"canvas-anonymous"}
+    assert len({student.casefold() for student in small.students(FIRST)}) == 3
+
+
+def test_a_canvas_id_outlives_a_change_of_name(small):
+    collect(small, {f"doejane_1_2_{BOOK}": "a"})
+    collect(small, {"roejane_1_3_03_qk.ipynb": "b", "doejane_4_5_03_qk.ipynb": "c"}, SECOND)
+    assert held(small, SECOND) == {
+        "doejane_1": {"03_qk.ipynb": "b"},
+        "doejane_4": {"03_qk.ipynb": "c"},
+    }
+
+
+@pytest.mark.parametrize("top", ["", "ML-Week 2-991/"])
+@pytest.mark.parametrize("joint", ["/", "_/", "_"])
+def test_moodle(small, top, joint):
+    collect(
+        small,
+        {
+            f"{top}Zoë O'Neil_11_assignsubmission_file{joint}{BOOK}": "a",
+            f"{top}Zoë O'Neil_11_assignsubmission_onlinetext{joint}onlinetext.html": "b",
+            f"{top}李 明_12_assignsubmission_file{joint}{BOOK}": "c",
+        },
+    )
+    assert held(small) == {"Zoë O'Neil": {BOOK: "a", "onlinetext.html": "b"}, "李 明": {BOOK: "c"}}
+    assert sender(small, "李 明") == Sender("moodle", "12", "李 明")
+
+
+def moodle(**work):
+    return {f"{who}_assignsubmission_file/{BOOK}": text for who, text in work.items()}
+
+
+def test_moodle_ids_carry_over_unless_the_name_is_shared(small):
+    collect(small, moodle(Bo_1="a", Ann_2="b", Ann_3="c"))
+    collect(small, moodle(Bo_4="d", Ann_5="e"), SECOND)
+    assert small.students(FIRST) == ["Ann_2", "Ann_3", "Bo"]
+    assert small.students(SECOND) == ["Ann_5", "Bo"]
+
+
+def test_a_namesake_who_hands_in_later_replaces_no_one(small):
+    collect(small, moodle(Ann_3="a"))
+    collect(small, moodle(Ann_2="b"))
+    collect(small, moodle(Ann_2="b", Ann_3="a"))
+    assert held(small) == {"Ann": {BOOK: "a"}, "Ann_2": {BOOK: "b"}}
+
+
+def test_blind_marking_keeps_its_ids_when_names_are_shown(small):
+    collect(small, moodle(Participant_7="a"))
+    assert "1 unchanged" in collect(small, moodle(Ann_7="a"))
+    assert sender(small, "Participant_7").name == "Ann"
+
+
+@pytest.mark.parametrize("top", ["", "class/"])
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_a_folder_for_each_student(small, tmp_path, top, as_folder):
+    inner = zipped({f"work/{BOOK}": "c", f"__MACOSX/work/._{BOOK}": "x"})
+    files = {
+        f"Zoe\u0308/{BOOK}": "a",
+        "Zoe\u0308/.DS_Store": "x",
+        f"bo/my-course/{BOOK}": "b",
+        f"bo/my-course/old/{BOOK}": "old",
+        f"bo/my-course/.ipynb_checkpoints/{BOOK}": "x",
+        "cy/Work.ZIP": inner,
+        "dee/": "",
+        "stray.ipynb": "x",
+    }
+    files = {top + name: text for name, text in files.items()} | {f"__MACOSX/bo/._{BOOK}": "x"}
+    if as_folder:
+        (tmp_path / "a.zip").write_bytes(zipped(files))
+        zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path / "in")
+        said = run("collect", small.root, FIRST, tmp_path / "in")
+    else:
+        said = collect(small, files)
+    assert held(small) == {
+        "Zoë": {BOOK: "a"},
+        "bo": {BOOK: "b", f"old_{BOOK}": "old"},
+        "cy": {BOOK: "c"},
+    }
+    assert f"{top}dee: the folder is empty" in said
+    assert f"Not placed: {top}stray.ipynb" in said
+
+
+@pytest.mark.parametrize("path", ["ann/", f"ann/{FIRST}/", "ann/my-course/", "all/ann/", "ann\\"])
+def test_a_class_of_one(small, path):
+    collect(small, {path + BOOK: "a"})
+    assert held(small) == {"ann": {BOOK: "a"}}
+
+
+def test_odd_ids_stay_apart_and_survive_a_glob(small):
+    names = ["Lee, Ann", "a[1]", "a(1)", "=1+1", "x*", "x?", "Bo", "bo", "CON", "b.", "é" * 200]
+    collect(small, {f"{name}/{BOOK}": str(i) for i, name in enumerate(names)})
+    ids = small.students(FIRST)
+    assert {sender(small, s).name: held(small)[s][BOOK] for s in ids} == {
+        name: str(i) for i, name in enumerate(names)
+    }
+    assert {"Lee, Ann", "=1+1", "a(1)", "_CON", "b"} < set(ids)
+    assert len({student.casefold() for student in ids}) == len(names)
+    assert not any(map(glob.has_magic, ids))
+    collect(small, {f"a[1]/{BOOK}": "", f"bo/{BOOK}": ""}, SECOND)
+    assert {sender(small, s).name for s in small.students(SECOND)} == {"a[1]", "bo"}
+
+
+def test_the_same_download_again_touches_nothing(small):
+    files = {f"doe_1_2_{BOOK}": "a", "roe_3_4_work.zip": zipped({BOOK: "b"})}
+    collect(small, files)
+    (small.submitted("doe_1", FIRST) / "timestamp.txt").write_text("2026-01-01 10:00:00 UTC")
+    before = everything(small)
+    assert "0 new, 0 replaced, 2 unchanged" in collect(small, files)
+    assert everything(small) == before
+
+
+def test_a_resubmission_loses_nothing(small):
+    collect(small, {f"doe_1_2_{BOOK}": "first"})
+    mark(small, "doe_1")
+    said = collect(small, {"doe_LATE_1_3_02_ablation-1.ipynb": "second"})
+    collect(small, {f"doe_1/{BOOK}": "repaired"})
+    shelf = small.root / "superseded" / "doe_1" / FIRST
+    assert f"kept in superseded/doe_1/{FIRST}/1" in said
+    assert (shelf / "1/submitted" / BOOK).read_text() == "first"
+    assert (shelf / "1/autograded/result.json").is_file()
+    assert (shelf / "2/submitted/02_ablation-1.ipynb").read_text() == "second"
+    assert held(small) == {"doe_1": {BOOK: "repaired"}}
+    assert sender(small, "doe_1") == Sender("canvas", "1", "doe", late=True)
+
+
+def test_a_student_cannot_supply_their_own_timestamp_or_record(small):
+    collect(small, {"doe_LATE_1_2_timestamp.txt": "2001-01-01", "doe_LATE_1_3_collected.json": ""})
+    collect(small, {"ann/timestamp.txt": "2026-01-01", f"ann/{BOOK}": "a"})
+    assert held(small)["doe_1"] == {"2_timestamp.txt": "2001-01-01", "2_collected.json": ""}
+    assert held(small)["ann"]["timestamp.txt"] == "2026-01-01"
+    assert sender(small, "doe_1").late
+
+
+@pytest.mark.parametrize(
+    ("entry", "content", "cause"),
+    [
+        ("../out.txt", "", "leaves its folder"),
+        ("bo/../../out.txt", "", "leaves its folder"),
+        ("bo\\..\\..\\out.txt", "", "leaves its folder"),
+        ("/out.txt", "", "leaves its folder"),
+        ("C:\\out.txt", "", "leaves its folder"),
+        (link(f"bo/{BOOK}"), "../../gradebook.db", "holds a link"),
+        ("bo/big.txt", "0" * 1_000_001, "limit of 1 MB"),
+        ("bo/big.zip", zipped({"big.txt": "0" * 1_000_001}), "limit of 1 MB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_refusals_leave_the_course_as_it_was(small, entry, content, cause):
+    before = everything(small)
+    with pytest.raises(ValueError, match=cause):
+        collect(small, {f"ann/{BOOK}": "a", entry: content}, options=["--max-mb", 1])
+    assert everything(small) == before
+
+
+def test_broken_downloads(small):
+    whole = zipped({f"ann/{BOOK}": "a", f"bo/{BOOK}": "a longer notebook"})
+    start = whole.index(f"bo/{BOOK}".encode()) + len(f"bo/{BOOK}")
+    before = everything(small)
+    for data, cause in [
+        (whole[:-30], "cut short"),
+        (whole[:start] + b"\xff\xff" + whole[start + 2 :], "damaged"),
+        (whole.replace(b"ann/", b"an\x82/"), "Unpack it"),
+        (zipped({"ann.ipynb": ""}), "no submissions"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            collect(small, data)
+    assert everything(small) == before
+
+
+def test_bad_folders(small, tmp_path, monkeypatch):
+    (tmp_path / "in/ann").mkdir(parents=True)
+    (tmp_path / "in/ann" / BOOK).symlink_to(small.source(FIRST))
+    with pytest.raises(ValueError, match="is a link"):
+        run("collect", small.root, FIRST, tmp_path / "in")
+    with pytest.raises(ValueError, match="overlaps"):
+        run("collect", small.root, FIRST, tmp_path)
+    monkeypatch.setattr(archive, "MAX_ENTRIES", 2)
+    with pytest.raises(ValueError, match="limit of 2 files"):
+        collect(small, {f"{name}/{BOOK}": "" for name in "abc"})
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [b"not a zip", zipped({BOOK: "x", "../../x": ""}), zipped({"big": "0" * 1_000_001})],
+    ids=["damaged", "escaping", "large"],
+)
+def test_one_students_bad_zip_does_not_stop_the_class(small, monkeypatch, inner):
+    monkeypatch.setattr(archive, "MAX_INNER_MB", 1)
+    said = collect(small, {f"ann/{BOOK}": "a", "bo/work.zip": inner})
+    assert held(small) == {"ann": {BOOK: "a"}, "bo": {"work.zip": inner.decode("latin-1")}}
+    assert "bo: work.zip was not opened" in said
