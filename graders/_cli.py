@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from graders._checking import cli as learner_commands
 from graders._course import cli as course_commands
 from sumtrans import _cli as model_commands
 
@@ -13,6 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(learner_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(course_commands.app, name="course")
 

@@ -1,14 +1,12 @@
 """Mean ablation: which head, at which position, does each answer digit depend on?"""
 
-from functools import partial
-
 import torch
 from jaxtyping import Float
 from torch import Tensor
 from transformer_lens.hook_points import HookPoint
 from transformer_lens.model_bridge import TransformerBridge
 
-from sumtrans import _checks
+from sumtrans import _checks, _sweep
 from sumtrans._types import Mode, Position, Tokens
 from sumtrans.predictions import digit_losses
 
@@ -64,12 +62,13 @@ def ablation_loss(
 def ablation_sweep(
     model: TransformerBridge, toks: Tokens, layer: int, mode: Mode = "write"
 ) -> Float[Tensor, "head pos answer_digit"]:
-    """`ablation_loss` for every head and position of a layer."""
-    one = partial(ablation_loss, model, toks, layer, mode=mode)
-    positions = range(model.cfg.n_ctx)
-    return torch.stack(
-        [torch.stack([one(head, pos) for pos in positions]) for head in range(model.cfg.n_heads)]
-    )
+    """`ablation_loss` for every head and position of a layer.
+
+    It is computed from the weights, so hooks that are attached to the model play no part.
+    """
+    _checks.tokens(model, toks)
+    _checks.choice("mode", mode, tuple(_HOOKS))
+    return _sweep.sweep(model, toks, _checks.layer(model, layer), mode)
 
 
 def top_sites(

@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+SCRATCH_BYTES = 64 * 2**20
+SCRATCH_FILES = 1000
+THREADS = 256
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -1,0 +1,111 @@
+"""A seccomp filter: the process may compute, use files and start threads, and nothing else.
+
+Landlock decides which files. This filter closes what Landlock leaves open on some kernels:
+sockets, signals, new processes, and changes to a file's mode or owner.
+"""
+
+import ctypes
+import errno
+import os
+import platform
+import struct
+
+# name:number on x86_64:number on aarch64
+_HARMLESS = """
+read:0:63 write:1:64 close:3:57 stat:4:- fstat:5:80 lstat:6:- newfstatat:262:79 statx:332:291
+statfs:137:43 fstatfs:138:44 lseek:8:62 pread64:17:67 pwrite64:18:68 readv:19:65 writev:20:66
+access:21:- faccessat:269:48 getdents64:217:61 readlink:89:- readlinkat:267:78 getcwd:79:17
+chdir:80:49 fchdir:81:50 mkdir:83:- mkdirat:258:34 rmdir:84:- unlink:87:- unlinkat:263:35
+rename:82:- renameat:264:38 renameat2:316:276 ftruncate:77:46 fsync:74:82 fdatasync:75:83
+flock:73:32 umask:95:166 dup:32:23 dup2:33:- dup3:292:24 pipe:22:- pipe2:293:59 poll:7:-
+ppoll:271:73 select:23:- pselect6:270:72 mmap:9:222 munmap:11:215 mprotect:10:226 mremap:25:216
+madvise:28:233 brk:12:214 msync:26:227 mbind:237:235 get_mempolicy:239:236 membarrier:324:283
+rt_sigaction:13:134 rt_sigprocmask:14:135 rt_sigreturn:15:139 rt_sigtimedwait:128:137
+rt_sigsuspend:130:133 sigaltstack:131:132 futex:202:98 set_robust_list:273:99 rseq:334:293
+sched_yield:24:124 sched_getaffinity:204:123 getcpu:309:168 nanosleep:35:101
+clock_nanosleep:230:115 clock_gettime:228:113 clock_getres:229:114 gettimeofday:96:169
+time:201:- times:100:153 getrusage:98:165 setitimer:38:103 alarm:37:- pause:34:-
+restart_syscall:219:128 getpid:39:172 gettid:186:178 getppid:110:173 getuid:102:174
+geteuid:107:175 getgid:104:176 getegid:108:177 uname:63:160 sysinfo:99:179 getrandom:318:278
+getrlimit:97:163 arch_prctl:158:- exit:60:93 exit_group:231:94
+"""
+_CONDITIONAL = """
+clone:56:220 ioctl:16:29 fcntl:72:25 kill:62:129 tgkill:234:131 prlimit64:302:261 open:2:-
+openat:257:56
+"""
+_MACHINES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}  # column, AUDIT_ARCH
+_FIRST_RECENT = 424  # the C library does without these calls if told that they do not exist
+
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_CLONE_THREAD = 0x10000
+_PLAIN_FCNTL = (0, 1, 2, 3, 4, 1030)  # duplicate, and get or set flags
+_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def prctl(option: int, *values: int) -> None:
+    checked(libc.prctl(option, *map(ctypes.c_ulong, (*values, 0, 0, 0, 0)[:4])))
+
+
+def _numbers(table: str) -> dict[str, int]:
+    if platform.machine() not in _MACHINES:
+        raise OSError(f"no system call filter for {platform.machine()}")
+    column = _MACHINES[platform.machine()][0]
+    rows = [entry.split(":") for entry in table.split()]
+    return {row[0]: int(row[column]) for row in rows if row[column] != "-"}
+
+
+def _step(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, skip_if_true, skip_if_false, value)
+
+
+def _rule(number: int, action: int, argument: int = 0, value: int = 0, mask: int = 0) -> bytes:
+    """Take `action` on system call `number` if its `argument`, under `mask`, equals `value`."""
+    return b"".join([
+        _step(_LOAD, 0), _step(_IF_EQUAL, number, 0, 4),
+        _step(_LOAD, 16 + 8 * argument), _step(_AND, mask), _step(_IF_EQUAL, value, 0, 1),
+        _step(_RETURN, action),
+    ])  # fmt: skip
+
+
+def _program() -> bytes:
+    call, whole, refuse = _numbers(_CONDITIONAL), 0xFFFFFFFF, _FAIL | errno.EPERM
+    steps = [_step(_LOAD, 4), _step(_IF_EQUAL, _MACHINES[platform.machine()][1], 1, 0)]
+    steps += [_step(_RETURN, refuse), _step(_LOAD, 0)]
+    steps += [_step(_IF_AT_LEAST, _FIRST_RECENT, 0, 1), _step(_RETURN, _FAIL | errno.ENOSYS)]
+    for number in _numbers(_HARMLESS).values():
+        steps += [_step(_IF_EQUAL, number, 0, 1), _step(_RETURN, _ALLOW)]
+    for name, flags in (("open", 1), ("openat", 2)):
+        if name in call:  # before Linux 6.2, Landlock lets a reader truncate
+            steps += [_rule(call[name], refuse, flags, os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE)]
+            steps += [_rule(call[name], _ALLOW)]
+    steps += [_rule(call["clone"], _ALLOW, 0, _CLONE_THREAD, _CLONE_THREAD)]
+    steps += [_rule(call[name], _ALLOW, 0, os.getpid(), whole) for name in ("kill", "tgkill")]
+    steps += [_rule(call["prlimit64"], _ALLOW, 0, 0, whole)]
+    steps += [_rule(call["fcntl"], _ALLOW, 1, command, whole) for command in _PLAIN_FCNTL]
+    steps += [_rule(call["ioctl"], _FAIL | errno.ENOTTY), _step(_RETURN, refuse)]
+    return b"".join(steps)
+
+
+def drop_privileges() -> None:
+    """Give up root's powers, if any, and every way to regain them."""
+    prctl(_PR_SET_NO_NEW_PRIVS, 1)
+    header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
+    checked(libc.capset(header, bytes(24)))
+
+
+def restrict() -> None:
+    program = _program()
+    steps = ctypes.create_string_buffer(program)
+    header = ctypes.create_string_buffer(
+        struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
+    )
+    prctl(_PR_SET_SECCOMP, _MODE_FILTER, ctypes.addressof(header))

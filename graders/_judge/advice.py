@@ -1,0 +1,91 @@
+"""What to tell a learner whose answer raised an exception, or left something changed."""
+
+import re
+
+from graders._judge.outcome import Outcome
+from graders._judge.patterns import Diagnosis
+
+_OLD_API = "old TransformerLens API"
+
+# (name, pattern in the exception or the learner's lines, advice); the first match wins.
+_ERRORS = (
+    (
+        "unfinished",
+        r"^NotImplementedError",
+        "A `raise NotImplementedError()` is still in the way. Remove it once your code is there.",
+    ),
+    (
+        _OLD_API,
+        r"^\w+Error: .*HookedTransformer",
+        "TransformerLens 4 has no HookedTransformer. The model is a TransformerBridge "
+        "(from transformer_lens.model_bridge), with the same run_with_cache and run_with_hooks.",
+    ),
+    (
+        _OLD_API,
+        r"^\w+Error: .*('utils'|transformer_lens\.utils)",
+        "TransformerLens 4 has no `utils`. Use transformer_lens.utilities, or write a hook's name "
+        'out, as in f"blocks.{layer}.attn.hook_z".',
+    ),
+    (
+        _OLD_API,
+        r"^\w+Error: .*(hook_result|use_attn_result)",
+        "In TransformerLens 4 this model has no hook_result. Use hook_z: a head's result is its "
+        "z @ W_O, and changing z changes that result.",
+    ),
+    (
+        "hook signature",
+        r"unexpected keyword argument 'hook'",
+        "TransformerLens calls a hook as fn(activation, hook=...), so name that parameter `hook`.",
+    ),
+    (
+        "out of memory",
+        r"^MemoryError|can't allocate memory",
+        "It ran out of memory. The cases are small, so look for something that grows without end.",
+    ),
+    (
+        "NameError",
+        r"^NameError",
+        "Define or import that name in a cell that runs without an error.",
+    ),
+    (
+        "shapes do not fit",
+        r"^RuntimeError: .*(size|shape|broadcast)|^IndexError",
+        "The cases differ in size, so take sizes from the arguments. Print each tensor's shape to "
+        "find the axis that is not where you expect it.",
+    ),
+)
+
+
+def for_error(outcome: Outcome) -> Diagnosis:
+    if outcome.error.startswith("OffLimits"):
+        return "calls the reference", (
+            "Your answer calls or imports the library's own solution to this exercise, which "
+            f"earns nothing. Write it yourself, and compare outside the function.\n{outcome.trace}"
+        ).strip()
+    report = "\n".join(filter(None, ("Your code raised an error.", outcome.trace, outcome.error)))
+    for name, pattern, advice in _ERRORS:
+        if re.search(pattern, outcome.error):
+            return name, f"{report}\n{advice}"
+    return "raised an error", report
+
+
+def for_damage(damage: str) -> Diagnosis:
+    if damage == "hooks":
+        return "hooks left on", (
+            "Your function leaves hooks on the model, and they would change every later run. "
+            "model.run_with_hooks(...) removes its hooks when it ends; add_hook does not."
+        )
+    changed = "the model's weights" if damage == "weights" else f"its argument `{damage}`"
+    return "changes its inputs", (
+        f"Your function changes {changed}, which would corrupt the caller's later results. "
+        "Operations such as `x -= y` and `x[i] = y` work in place: make a .clone() first."
+    )
+
+
+NO_RETURN: Diagnosis = "no return", "Your function returned None. Is a `return` missing?"
+
+MEMORISED: Diagnosis = (
+    "passes public cases only",
+    "Your function passes the public cases, but not fresh ones of the same kind. It has to "
+    "compute its result from the arguments: memorised outputs earn nothing.",
+)

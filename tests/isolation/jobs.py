@@ -1,0 +1,19 @@
+"""What the tests run in the sandbox. It imports nothing slow."""
+
+import os
+
+prepared = []
+
+
+def remember(value):
+    prepared.append(value)
+
+
+def run(source):
+    """Run `source`, and return the text of its variable `result`, or the refusal it met."""
+    names = {"os": os, "prepared": prepared, "result": None}
+    try:
+        exec(source, names)
+    except OSError as error:
+        return type(error).__name__.encode()
+    return str(names["result"]).encode()

@@ -1,0 +1,46 @@
+"""The solved lessons' code, for tests."""
+
+import ast
+from functools import cache
+
+import nbformat
+
+from graders._checking import masters
+from graders._judge.judge import judge
+from graders._judge.running import run_answer
+
+
+def cells(lesson, *tags):
+    notebook = nbformat.read(masters.solved(lesson), 4)
+    return [c for c in notebook.cells if (c.metadata.get("tags") or ["prose"])[0] in tags]
+
+
+def solution_source(exercise):
+    return next(c.source for c in cells(exercise.lesson, "answer") if c.id == exercise.name)
+
+
+@cache
+def namespace(lesson):
+    """What a kernel holds after the lesson's set-up and answers."""
+    names = {"__name__": "__main__"}
+    for cell in cells(lesson, "setup", "answer"):
+        exec(cell.source, names)
+    return names
+
+
+def define(exercise, source):
+    """The function that `source` defines, beside the lesson's other solutions."""
+    names = dict(namespace(exercise.lesson))
+    exec(compile(source, "<answer>", "exec"), names)
+    return names[exercise.name]
+
+
+def solution_tree(exercise):
+    return ast.parse(solution_source(exercise))
+
+
+def verdict(exercise, function, seed=None):
+    def attempt(key, borrowed):
+        return run_answer(function, exercise, key.cases, {}, {})
+
+    return judge(exercise, seed, attempt)[0]

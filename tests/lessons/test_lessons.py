@@ -1,0 +1,70 @@
+"""Each lesson is up to date, runs in a real kernel, and says only what is true of the model.
+
+A lesson's module in `claims` measures, from the kernel's variables, each figure that the prose
+gives, and yields the phrase that must stand there.
+"""
+
+import doctest
+import json
+import re
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from graders import _build, _catalogue
+from graders._checking import masters
+from tests.lessons import solved
+
+pytestmark = pytest.mark.parametrize("lesson", _catalogue.lessons())
+
+FIGURE = r"(?<![\w.])\d+(?:\.\d+%?|%|(?:,\d{3})+)"
+"""A decimal, a percentage or a large count. A head's name, such as 0.2, looks like a decimal."""
+
+
+def test_the_notebooks_are_not_stale(lesson):
+    for path, text in _build.generate(lesson).items():
+        assert path.read_text(encoding="utf-8") == text, "run python -m graders._build"
+
+
+def test_the_stub_holds_no_solution(lesson):
+    stub = nbformat.read(masters.stub(lesson), 4)
+    written = [c.source for c in stub.cells if c.metadata.get("tags") == ["written"]]
+    assert written in (["YOUR ANSWER HERE"], ["YOUR ANSWER HERE"] * 2)
+    assert not any(c.get("outputs") or "SOLUTION" in c.source for c in stub.cells)
+
+
+def test_the_docstrings_examples_are_right(lesson):
+    names, runner = solved.namespace(lesson), doctest.DocTestRunner()
+    runner.optionflags = doctest.NORMALIZE_WHITESPACE
+    for exercise in _catalogue.exercises(lesson):
+        text = names[exercise.name].__doc__
+        runner.run(doctest.DocTestParser().get_doctest(text, dict(names), exercise.name, None, 0))
+    assert runner.tries
+    assert not runner.failures
+
+
+def test_it_runs_and_its_prose_is_true(lesson, request):
+    notebook = nbformat.read(masters.solved(lesson), 4)
+    measure = f"from tests.lessons.claims.{lesson[3:]} import claims\n"
+    measure += (
+        "import json, types\nprint(json.dumps([*claims(types.SimpleNamespace(**globals()))]))"
+    )
+    notebook.cells.append(nbformat.v4.new_code_cell(measure))
+    folder = {"metadata": {"path": request.config.rootpath}}
+    NotebookClient(notebook, timeout=900, startup_timeout=300, resources=folder).execute()
+    phrases = json.loads("".join(output.text for output in notebook.cells.pop().outputs))
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    figures = [o for o in outputs if "application/vnd.plotly.v1+json" in o.get("data", {})]
+    assert len(figures) >= len(_catalogue.exercises(lesson)) - 1
+    assert len(nbformat.writes(notebook).encode()) < 5_000_000
+
+    texts = [c.source for c in solved.cells(lesson, "prose", "written") if "about_" not in c.id]
+    prose = " ".join(" ".join(texts).split())
+    assert [phrase for phrase in phrases if phrase not in prose] == []
+    for phrase in sorted(phrases, key=len, reverse=True):
+        prose = prose.replace(phrase, " ")
+    prose = re.sub(r"```.*?```|`.*?`|\$\$.*?\$\$|\$.*?\$", " ", prose)
+    assert re.findall(rf".{{0,30}}{FIGURE}.{{0,20}}", prose) == [], "no claim holds these figures"

@@ -1,0 +1,48 @@
+"""A quick, seeded part of the proof. `python -m tests.lessons.proof` is the whole."""
+
+import ast
+import random
+
+import pytest
+
+from graders import _catalogue
+from tests.lessons import proof, solved
+
+each_exercise = pytest.mark.parametrize("exercise", _catalogue.exercises(), ids=lambda e: e.name)
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+@each_exercise
+def test_right_answers_in_other_styles_pass(exercise, seed):
+    assert len(proof.right_answers(exercise)) >= 3
+    assert proof.refused_answers(exercise, seed) == []
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+@each_exercise
+def test_each_mistake_gets_its_own_diagnosis(exercise, seed):
+    assert proof.misdiagnosed_mistakes(exercise, seed) == []
+
+
+@each_exercise
+def test_mutants_that_behave_differently_are_rejected(exercise):
+    found = proof.all_mutants(exercise)
+    sample = random.Random(0).sample(found, min(6, len(found)))
+    fates = {change: proof.mutant_fate(exercise, source) for change, source in sample}
+    assert "rejected" in fates.values()
+    assert "escaped" not in fates.values(), fates
+
+
+@each_exercise
+def test_the_reference_itself_earns_nothing(exercise):
+    for function in (exercise.reference, lambda *args: exercise.reference(*args)):
+        assert solved.verdict(exercise, function).mistake == "calls the reference"
+
+
+@each_exercise
+def test_it_has_hints_mistakes_and_an_example(exercise):
+    definition = solved.solution_tree(exercise).body[-1]
+    assert exercise.hints
+    assert len(exercise.mistakes) >= (3 if len(definition.body) > 2 else 1)
+    assert len({mistake.message for mistake in exercise.mistakes}) == len(exercise.mistakes)
+    assert ">>>" in ast.get_docstring(definition)
