@@ -6,6 +6,7 @@ import typer
 
 from graders._checking import cli as learner_commands
 from graders._course import cli as course_commands
+from graders._judge.verdict import GraderFault
 from sumtrans import _cli as model_commands
 
 app = typer.Typer(
@@ -20,9 +21,9 @@ app.add_typer(course_commands.app, name="course")
 
 
 def main() -> None:
-    """Run the command. Bad input (a ValueError or an OSError) is shown without a traceback."""
+    """Run the command. Bad input and the grader's own faults are shown without a traceback."""
     try:
         app()
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, GraderFault) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)

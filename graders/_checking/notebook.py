@@ -1,4 +1,4 @@
-"""Read a learner's notebook. Its metadata may be missing, stale or forged, so little rests on it."""
+"""Read a learner's notebook. Its metadata may be missing or forged, so little rests on it."""
 
 import json
 import re

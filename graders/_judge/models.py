@@ -1,4 +1,4 @@
-"""The models that cases run on. Each is built once, and built again if an answer tampers with it."""
+"""The models that cases run on. Each is built once, and again if an answer tampers with it."""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -54,7 +54,7 @@ def misdiagnosed_mistakes(exercise, seed):
 
 @cache
 def wider_cases(exercise):
-    """Evidence that is not the graders' own cases: other seeds, and arguments mixed across cases."""
+    """Evidence beyond the graders' own cases: other seeds, and arguments mixed across cases."""
     rng = random.Random(0)
     cases = [case for seed in range(1000, 1006) for case in key_for(exercise, seed).cases]
     for case in cases[: len(cases) // 2]:
@@ -74,13 +74,13 @@ def wider_cases(exercise):
 def behaves_differently(exercise, function):
     """Plain values are held to the solution's own, ten times more tightly than the grader does."""
     compare = exercise.compare
+    tight = Close(compare.atol / 10, compare.rtol / 10) if isinstance(compare, Close) else None
     for case, own, true in wider_cases(exercise):
         result = run_case(function, case)
         if result.error or result.damage or compare(result.value, true, case):
             return True
-        if isinstance(compare, Close):
-            if Close(compare.atol / 10, compare.rtol / 10)(result.value, own, case):
-                return True
+        if tight and tight(result.value, own, case):
+            return True
     return False
 
 
