@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from graders._judge.models import ModelSpec
+from graders._judge.models import PUBLIC_ORDER, ModelSpec
 from sumtrans import data
 from sumtrans._config import Architecture
 from sumtrans._types import Tokens
@@ -37,8 +37,8 @@ class Draw:
         self._seed = seed
 
     def shuffled(self, name: str) -> ModelSpec:
-        """A shipped model, with its heads in another order."""
-        return ModelSpec(name, _derive(self._seed, name))
+        """A shipped model with its heads in another order, which for a course is not the public."""
+        return ModelSpec(name, PUBLIC_ORDER if self._seed is None else _derive(self._seed, name))
 
     def toks(self, model: ModelSpec | int, size: int = 7, chain_share: float = 0.0) -> Tokens:
         """Sums for a model, or of that many digits."""

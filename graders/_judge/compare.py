@@ -123,8 +123,15 @@ def same(compare: Comparison, actual: Any, mistaken: Any, case: Case) -> bool:
 def _same_factors(actual: list[Tensor], mistaken: list[Tensor]) -> bool:
     """The same S, and the same first singular vectors but for sign."""
     (u, s, vh), (other_u, other_s, other_vh) = actual, mistaken
-    leading = [s, u[..., 0].abs(), vh[..., 0, :].abs()]
-    return not _ROUGHLY(leading, [other_s, other_u[..., 0].abs(), other_vh[..., 0, :].abs()], {})
+    # With V in the place of Vh, the first vector is a column, and the rows are partly arbitrary.
+    return any(
+        not _ROUGHLY(
+            [s, u[..., 0].abs(), vh.select(axis, 0).abs()],
+            [other_s, other_u[..., 0].abs(), other_vh.select(axis, 0).abs()],
+            {},
+        )
+        for axis in (-2, -1)
+    )
 
 
 def numbers(value: Tensor | float) -> Float[Tensor, "..."]:

@@ -10,6 +10,9 @@ from sumtrans import _weights
 from sumtrans._config import Architecture
 from sumtrans.model import _bridge, _random_model
 
+PUBLIC_ORDER = -1
+"""The seed that gives a shipped model's heads the order that the public cases have."""
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -107,10 +110,13 @@ def _arch(name: str) -> Architecture:
 def _shuffle_heads(weights: _weights.Weights, seed: int) -> _weights.Weights:
     """The same function, with each layer's heads in another order."""
     arch, rng = _weights.architecture(weights), torch.Generator().manual_seed(seed)
+    if arch.n_heads < 3:
+        raise ValueError("a public and a hidden order of the heads need at least 3 heads")
     shuffled = dict(weights)
     for layer in range(arch.n_layers):
-        order = torch.randperm(arch.n_heads, generator=rng)
-        while arch.n_heads > 1 and order.tolist() == sorted(order.tolist()):
+        shipped = torch.arange(arch.n_heads)
+        public = order = shipped.roll(1)
+        while seed != PUBLIC_ORDER and (order.equal(public) or order.equal(shipped)):
             order = torch.randperm(arch.n_heads, generator=rng)
         for name in ("W_Q", "W_K", "W_V", "W_O", "b_Q", "b_K", "b_V"):
             key = f"blocks.{layer}.attn.{name}"
