@@ -4,10 +4,12 @@ import hashlib
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-
-from nbgrader.api import Gradebook
+from typing import TYPE_CHECKING
 
 from graders._isolation.limits import Limits
+
+if TYPE_CHECKING:
+    from nbgrader.api import Gradebook
 
 FORMAT_VERSION = 1
 SETTINGS = "sumtrans.toml"
@@ -34,9 +36,15 @@ class Course:
     def autograded(self, student: str, assignment: str) -> Path:
         return self.root / "autograded" / student / assignment
 
-    def gradebook(self) -> Gradebook:
+    @property
+    def database(self) -> Path:
+        return self.root / "gradebook.db"
+
+    def gradebook(self) -> "Gradebook":
         """Use it in a `with` statement."""
-        return Gradebook(f"sqlite:///{self.root / 'gradebook.db'}", self.course_id)
+        from nbgrader.api import Gradebook
+
+        return Gradebook(f"sqlite:///{self.database}", self.course_id)
 
     def assignments(self) -> list[str]:
         names = sorted(folder.name for folder in self.root.glob("source/*"))

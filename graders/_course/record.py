@@ -30,12 +30,15 @@ class Record:
     reason: str = ""  # why there is no score
     notes: tuple[str, ...] = ()  # what the instructor should know, such as which file was chosen
     verdicts: tuple[Mark, ...] = ()
-    fingerprint: str = ""  # of all that the marks depend on
+    work: str = ""  # a digest of what was handed in
+    fingerprint: str = ""  # a digest of all else that the marks depend on
 
 
 def write(record: Record, folder: Path) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=1)
-    (folder / FILE_NAME).write_text(text, encoding="utf-8")
+    draft = folder / f".{FILE_NAME}"
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(folder / FILE_NAME)
 
 
 def read(folder: Path) -> Record | None:

@@ -1,0 +1,161 @@
+"""What a course's nbgrader_config.py plugs into nbgrader. Courses in use hold these names."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from nbconvert.exporters import NotebookExporter
+from nbconvert.preprocessors import Preprocessor
+from nbformat import NotebookNode
+from nbformat.v4 import new_output
+from nbgrader.api import Gradebook
+from nbgrader.converters import Autograde, NbGraderException
+from nbgrader.plugins import ExportPlugin
+from nbgrader.preprocessors import ClearHiddenTests
+from nbgrader.utils import is_grade
+
+from graders._checking import masters
+from graders._course import grading, record
+from graders._course.course import Course, open_course
+from graders._course.ledger import Ledger
+from graders._course.lms.export import _as_text
+from graders._course.pages import render
+from graders._course.untrusted import PLOTLY
+
+
+class Autograder(NotebookExporter):
+    """Grades the lessons, and leaves nbgrader the course's other assignments.
+
+    nbgrader makes its exporter once, just before it goes through the submissions. No later hook
+    would see a misnamed notebook, or work that changed after it was graded.
+    """
+
+    def __init__(self, parent: Autograde, **kwargs: Any) -> None:
+        super().__init__(parent=parent, **kwargs)
+        try:
+            course = open_course(Path(parent.coursedir.root))
+            work = _chosen(course, parent)
+            sound = grading.grade(
+                course, work, parent.log.info, force=parent.force, config=parent.config
+            )
+        except (ValueError, OSError) as error:
+            parent.log.error("%s", error)
+            raise NbGraderException(str(error)) from error
+        if not sound:
+            raise NbGraderException("The grader failed on some submissions.")
+        parent.assignments = {
+            folder: notebooks
+            for folder, notebooks in parent.assignments.items()
+            if Path(folder).name not in masters.lessons()
+        }
+
+
+def _chosen(course: Course, converter: Autograde) -> dict[str, list[str]]:
+    """The students of each lesson that nbgrader's options ask for."""
+    options, work = converter.coursedir, {}
+    excluded = options.student_id_exclude.split(",")
+    for name in course.assignments():
+        if name not in masters.lessons() or not fnmatchcase(name, options.assignment_id):
+            continue
+        _check_layout(course, name, options)
+        students = [
+            student
+            for student in course.students(name)
+            if student == options.student_id or fnmatchcase(student, options.student_id)
+            if student not in excluded
+        ]
+        if not converter.create_student and (new := {*students} - Ledger(course, name).students()):
+            raise ValueError(f"The gradebook has no student {', '.join(sorted(new))}.")
+        if students:
+            work[name] = students
+    return work
+
+
+def _check_layout(course: Course, lesson: str, options: Any) -> None:
+    theirs = [
+        options.format_path(options.submitted_directory, "student", lesson),
+        options.format_path(options.autograded_directory, "student", lesson),
+        options.format_path(options.release_directory, ".", lesson),
+        options.db_url.removeprefix("sqlite:///"),
+    ]
+    ours = [
+        course.submitted("student", lesson),
+        course.autograded("student", lesson),
+        course.release(lesson).parent,
+        course.database,
+    ]
+    if list(map(os.path.realpath, theirs)) != list(map(os.path.realpath, ours)):
+        raise ValueError("sumtrans needs nbgrader's usual folders, and its usual gradebook.db.")
+
+
+class Display(Preprocessor):
+    """Readies an autograded notebook for formgrader or for a student's feedback."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        figures = []
+        for cell in nb.cells:
+            outputs = cell.get("outputs", [])
+            figures += [output.data for output in outputs if PLOTLY in output.get("data", {})]
+            if is_grade(cell) and _hide_tests(cell):  # as where stock nbgrader graded it
+                cell.outputs = [_without_traceback(output) for output in outputs]
+        for bundle in figures:
+            text = json.dumps(bundle[PLOTLY]).replace("<", r"\u003c")
+            script = f'<script type="application/json">{text}</script>'
+            bundle["text/html"] = f"<figure>{script}</figure>"
+        if figures:
+            figures[-1]["text/html"] += render.scripts().html.decode()
+        return nb, resources
+
+
+def _hide_tests(cell: NotebookNode) -> bool:
+    source = cell.source
+    ClearHiddenTests().preprocess_cell(cell, {}, 0)
+    return cell.source != source
+
+
+def _without_traceback(output: NotebookNode) -> NotebookNode:
+    if output.output_type != "error":
+        return output
+    line = f"{output.ename}: {output.evalue}"
+    return new_output("error", ename=output.ename, evalue=output.evalue, traceback=[line])
+
+
+class Export(ExportPlugin):
+    """nbgrader's own table, but quoted, and with no score for work that could not be graded."""
+
+    COLUMNS = (
+        "assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email",
+        "raw_score", "late_submission_penalty", "score", "max_score",
+    )  # fmt: skip
+
+    def export(self, gradebook: Gradebook) -> None:
+        rows, path = list(self._rows(gradebook)), Path(self.to or "grades.csv")
+        self.log.info("Exporting grades to %s", path)
+        with path.open("w", newline="", encoding="utf-8") as stream:
+            csv.writer(stream, lineterminator="\n").writerows([self.COLUMNS, *rows])
+
+    def _rows(self, gradebook: Gradebook) -> Iterator[list[object]]:
+        course = open_course(Path(self.parent.coursedir.root))
+        students = [s for s in gradebook.students if _wanted(s.id, self.student)]
+        for assignment in (a for a in gradebook.assignments if _wanted(a.name, self.assignment)):
+            handed_in = {work.student_id: work for work in assignment.submissions}
+            for student in students:
+                work = handed_in.get(student.id)
+                found = record.read(course.autograded(student.id, assignment.name))
+                raw, penalty = (work.score, work.late_submission_penalty) if work else (0.0, 0.0)
+                scores = [raw, penalty, max(0.0, raw - penalty)]
+                person = (student.id, student.last_name, student.first_name, student.email)
+                yield [
+                    assignment.name, assignment.duedate, work and work.timestamp,
+                    *(_as_text(text or "") for text in person),
+                    *([None] * 3 if found and found.status != "graded" else scores),
+                    assignment.max_score,
+                ]  # fmt: skip
+
+
+def _wanted(name: str, chosen: list[object]) -> bool:
+    return not chosen or name in map(str, chosen)

@@ -1,0 +1,134 @@
+"""Grades a class: the one path behind `sumtrans course grade` and `nbgrader autograde`."""
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import psutil
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from graders._checking import masters
+from graders._course import late, pages, record
+from graders._course.assignment import Assignment, Graded
+from graders._course.course import Course
+from graders._isolation.sandbox import Sandbox, SandboxFault
+from graders._judge.verdict import GraderFault
+
+if TYPE_CHECKING:
+    from graders._checking.examiner import Examiner
+
+Say = Callable[[str], None]
+
+
+def grade(
+    course: Course,
+    work: Mapping[str, list[str]],
+    say: Say,
+    jobs: int | None = None,
+    force: bool = False,
+    config: Any = None,
+) -> bool:
+    """Grade these students of each assignment. False if the grader failed on any of them."""
+    assignments = [Assignment(course, name) for name in work]
+    todo = {a: work[a.name] if force else a.stale(work[a.name]) for a in assignments}
+    sound = True
+    with ExitStack() as stack:
+        if any(todo.values()):
+            sandbox = stack.enter_context(_sandbox(course, jobs or _cores()))
+        for assignment, students in todo.items():
+            if students:
+                examiner = _examiner(sandbox, assignment)
+                if assignment is next(a for a in todo if todo[a]) and (warning := sandbox.warning):
+                    say(f"Warning: {warning}")
+                _grade_all(assignment, students, examiner, sandbox)
+            sound &= _finish(assignment, work[assignment.name], len(students), say, config)
+    return sound
+
+
+def _cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if psutil.LINUX else 1
+
+
+def _sandbox(course: Course, jobs: int) -> Sandbox:
+    hidden = [course.root, masters.solved(masters.lessons()[0]).parent]
+    return Sandbox(["graders._checking.worker"], course.limits, jobs, hidden=hidden)
+
+
+def _examiner(sandbox: Sandbox, assignment: Assignment) -> "Examiner":
+    """If this fails, so would every submission: better to stop, and keep the marks there are."""
+    gc.disable()  # imports make little garbage, and looking for it is slow
+    try:
+        from graders._checking.examiner import Examiner  # the sandbox imports torch meanwhile
+    finally:
+        gc.freeze()
+        gc.enable()
+    try:
+        seed = assignment.course.assignment_seed(assignment.name)
+        return Examiner(sandbox, assignment.name, seed)
+    except (GraderFault, SandboxFault) as fault:
+        raise ChildProcessError(f"{assignment.name} was left as it was. {fault}") from fault
+
+
+def _grade_all(
+    assignment: Assignment, students: list[str], examiner: "Examiner", sandbox: Sandbox
+) -> None:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(assignment.name, total=len(students))
+        for done, graded in enumerate(_in_parallel(assignment, students, examiner, sandbox), 1):
+            assignment.store(graded)
+            progress.advance(bar)
+            if not console.is_terminal and (done % 10 == 0 or done == len(students)):
+                console.print(f"{assignment.name}: {done}/{len(students)}")
+
+
+def _in_parallel(
+    assignment: Assignment, students: list[str], examiner: "Examiner", sandbox: Sandbox
+) -> Iterator[Graded]:
+    """Only a few submissions are in memory at a time, however large the class."""
+
+    def one(student: str) -> Graded:
+        try:
+            return assignment.grade(student, examiner)
+        finally:
+            sandbox.forget()
+
+    # A spare thread reads and compares while the others wait for their forks.
+    threads, waiting = sandbox.jobs + sandbox.forks, iter(students)
+    pool = ThreadPoolExecutor(threads)
+    try:
+        running = {pool.submit(one, student) for student in islice(waiting, threads)}
+        while running:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            running |= {pool.submit(one, student) for student in islice(waiting, len(done))}
+            yield from (future.result() for future in done)
+    finally:
+        pool.shutdown(wait=False)  # after Ctrl-C, closing the sandbox ends the threads
+
+
+def _finish(assignment: Assignment, students: list[str], fresh: int, say: Say, config: Any) -> bool:
+    course, name = assignment.course, assignment.name
+    lines = late.apply(course, name, students, assignment.ledger, config)
+    statuses = Counter[str]()
+    for student in students:
+        found = record.read(course.autograded(student, name))
+        assert found
+        statuses[found.status] += 1
+        if found.status != "graded":
+            lines.append(f"{student}: no score ({found.status}). {found.reason}")
+        lines += [f"{student}: {note}" for note in found.notes]
+    say(
+        f"{name}: {fresh} graded now, {len(students) - fresh} unchanged; "
+        f"{statuses['graded']} with a score, {len(students) - statuses['graded']} without."
+    )
+    for line in lines:
+        say(f"  {line}")
+    say(f"  The class: {pages.write(course, name)}")
+    return not statuses["grader_fault"]

@@ -1,0 +1,181 @@
+"""The autograded notebook: the released one, filled in with a student's work and its verdicts.
+
+The released notebook has no hidden test and no solution, so nothing made from this one can leak
+them. A student's metadata only helps to place a cell: none of it is copied.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from graders._checking.notebook import Cell, Notebook
+from graders._course.record import Mark
+from graders._course.untrusted import PICTURE_BYTES, Json, Sieve, cut, stream
+from graders._judge.verdict import MARKS
+
+MAX_ADDED_CELLS = 200
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A cell of the released notebook."""
+
+    cell: Json
+    source: str
+    name: str | None  # its grade_id
+    solution: bool
+    graded: bool
+
+    @property
+    def is_written(self) -> bool:
+        return self.solution and self.graded
+
+    @property
+    def is_test(self) -> bool:
+        return self.graded and not self.solution
+
+    @property
+    def is_code(self) -> bool:
+        return self.cell["cell_type"] == "code"
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    data: bytes
+    blank: frozenset[str]  # the answer cells that surely hold no answer
+    notes: tuple[str, ...]
+
+
+class Template:
+    def __init__(self, release: Path) -> None:
+        if not release.is_file():
+            raise FileNotFoundError(
+                f"{release} is missing. `nbgrader generate_assignment {release.stem}` makes it."
+            )
+        try:
+            self.notebook = json.loads(release.read_bytes())
+            self.slots = [_slot(cell) for cell in self.notebook["cells"]]
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(
+                f"{release} is damaged. `nbgrader generate_assignment --force` makes it again."
+            ) from error
+        self._by_name = {slot.name: i for i, slot in enumerate(self.slots) if slot.name}
+        self._by_id = {s.cell["id"]: i for i, s in enumerate(self.slots) if "id" in s.cell}
+        self._by_source = defaultdict[str, list[int]](list)
+        for i, slot in enumerate(self.slots):
+            self._by_source[slot.source.strip()].append(i)
+
+    def fill(
+        self, notebook: Notebook, answers: Mapping[str, str], marks: Mapping[str, Mark]
+    ) -> Rebuilt:
+        """`answers` holds each exercise's judged source, and `marks` each test cell's verdict."""
+        own, added = self._place(notebook, answers)
+        # An answer may hide in any prose of the student's, so then a marker has to look.
+        has_prose = any(cell.kind != "code" for cells in added.values() for cell in cells)
+        has_prose |= any(len(own[i]) > 1 for i, slot in enumerate(self.slots) if slot.is_written)
+        sieve, blank = Sieve(), set[str]()
+        extras = _Extras(sieve)
+        cells = list(extras.cells(added[-1]))
+        for i, slot in enumerate(self.slots):
+            cells.append(slot.cell | _content(slot, own[i], marks.get(slot.name or ""), sieve))
+            cells += extras.cells(added[i])
+            unsure = slot.is_written and (has_prose or added[i])
+            if slot.name and slot.solution and not own[i] and not unsure:
+                blank.add(slot.name)
+        notes = []
+        if extras.count > MAX_ADDED_CELLS:
+            notes.append(f"Only the first {MAX_ADDED_CELLS} added cells are shown for marking.")
+        if sieve.overflowed:
+            notes.append(f"Only the first {PICTURE_BYTES // 10**6} MB of pictures are shown.")
+        data = json.dumps(self.notebook | {"cells": cells}).encode()
+        return Rebuilt(data, frozenset(blank), tuple(notes))
+
+    def _place(
+        self, notebook: Notebook, answers: Mapping[str, str]
+    ) -> tuple[dict[int, list[Cell]], dict[int, list[Cell]]]:
+        """By slot: the student's cells that fill it, and those that they added after it."""
+        own, added = defaultdict[int, list[Cell]](list), defaultdict[int, list[Cell]](list)
+        judged = {self._by_name[n]: source for n, source in answers.items() if n in self._by_name}
+        at, seen = -1, set()
+        for cell in notebook.cells:
+            if answered := [i for i in judged if cell.kind == "code" and judged[i] == cell.source]:
+                own |= {i: [cell] for i in answered}
+                at = answered[-1]
+                continue
+            if (found := self._find(cell, at)) is None:
+                added[at] += [cell] if cell.source.strip() or cell.attachments else []
+                continue
+            at, slot = found, self.slots[found]
+            seen.add(at)
+            edited = cell.source.strip() not in (slot.source.strip(), "")
+            if slot.is_written:
+                own[at] += [cell] if edited or cell.attachments else []
+            elif slot.is_code and cell.kind == "code" and not (slot.is_test or at in judged):
+                if edited and own[at]:
+                    added[at].append(cell)
+                elif not own[at] and (edited or not slot.solution):
+                    own[at].append(cell)
+            elif edited:
+                added[at].append(cell)
+        for i, slot in enumerate(self.slots):
+            if slot.is_written and not slot.is_code and not own[i]:
+                # The answer is the prose that stands below its cell, or where that cell was.
+                after = max((j for j in (*seen, *judged) if j <= i), default=-1)
+                own[i] = [cell for cell in added[after] if cell.kind != "code"]
+                added[after] = [cell for cell in added[after] if cell.kind == "code"]
+        return own, added
+
+    def _find(self, cell: Cell, at: int) -> int | None:
+        if cell.grade_id in self._by_name:
+            return self._by_name[cell.grade_id]
+        if same := self._by_source.get(cell.source.strip()):
+            return next((i for i in same if i > at), same[-1])
+        return self._by_id.get(cell.id)
+
+
+class _Extras:
+    """Turns the cells that a student added into cells without any role."""
+
+    def __init__(self, sieve: Sieve) -> None:
+        self._sieve, self.count = sieve, 0
+
+    def cells(self, added: list[Cell]) -> Iterator[Json]:
+        for cell in added:
+            self.count += 1
+            if self.count > MAX_ADDED_CELLS:
+                continue
+            base = {"id": f"added-{self.count}", "metadata": {}}
+            if cell.kind == "code":
+                yield base | {"cell_type": "code"} | _code([cell], self._sieve)
+            else:
+                yield base | {"cell_type": "markdown"} | self._sieve.markdown([cell])
+
+
+def _slot(cell: Json) -> Slot:
+    roles = cell["metadata"].get("nbgrader", {})
+    solution, graded = bool(roles.get("solution")), bool(roles.get("grade"))
+    return Slot(cell, "".join(cell["source"]), roles.get("grade_id"), solution, graded)
+
+
+def _content(slot: Slot, cells: list[Cell], mark: Mark | None, sieve: Sieve) -> Json:
+    if mark:
+        return {"outputs": [_verdict(mark)]}
+    if not cells:
+        return {}
+    return _code(cells, sieve) if slot.is_code else sieve.markdown(cells)
+
+
+def _code(cells: list[Cell], sieve: Sieve) -> Json:
+    source = cut("\n\n".join(cell.source for cell in cells))
+    return {"source": source, "outputs": sieve.outputs(cells[-1]), "execution_count": None}
+
+
+def _verdict(mark: Mark) -> Json:
+    """An output that nbgrader itself would score as the judge did."""
+    sign = {str(status): sign for status, sign in MARKS.items()}[mark.status]
+    text = f"{sign} {mark.exercise}: {mark.points:g}/{mark.max_points:g} points\n{mark.message}"
+    if mark.status == "passed":
+        return stream(text)
+    return {"output_type": "error", "ename": "CheckFailed", "evalue": "", "traceback": [text]}

@@ -1,0 +1,121 @@
+"""From the folder that a student handed in to its verdicts, or the reason why there are none."""
+
+import hashlib
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graders._checking import masters
+from graders._checking import notebook as notebooks
+from graders._checking.notebook import Notebook, Unreadable
+from graders._course.lms import students
+from graders._course.record import Mark, Record, Status
+
+if TYPE_CHECKING:
+    from graders._checking.examiner import Examiner
+
+TIMESTAMP = "timestamp.txt"
+MAX_CANDIDATES = 20
+
+
+@dataclass(frozen=True)
+class Choice:
+    notebook: Notebook | None
+    status: Status
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+
+
+def files(folder: Path) -> list[Path]:
+    """What the student handed in. A link is left out: it could point at the solutions."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "__"))]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    ours = (folder / students.FILE_NAME, folder / TIMESTAMP)
+    return sorted(p for p in found if p.is_file() and not p.is_symlink() and p not in ours)
+
+
+def digest(folder: Path) -> str:
+    whole = hashlib.sha256()
+    for path in files(folder):
+        whole.update(os.fsencode(path.relative_to(folder).as_posix()))
+        with path.open("rb") as stream:
+            whole.update(hashlib.file_digest(stream, "sha256").digest())
+    return whole.hexdigest()
+
+
+def assess(folder: Path, lesson: str, examiner: "Examiner") -> tuple[Record, Notebook | None]:
+    """The record of a submission, and the notebook that was judged. Raises GraderFault."""
+    choice = _choose(folder, lesson, examiner)
+    if choice.notebook is None:
+        return Record(choice.status, choice.reason, choice.notes), None
+    marks = tuple(Mark(**asdict(verdict)) for verdict in examiner.judge(choice.notebook))
+    notes = choice.notes
+    modules = [path.name for path in files(folder) if path.suffix == ".py"]
+    if modules and any(mark.status == "failed" for mark in marks):
+        notes += (f"Only the notebook's code is run. It cannot import {_listed(modules)}.",)
+    return Record("graded", notes=notes, verdicts=marks), choice.notebook
+
+
+def _choose(folder: Path, lesson: str, examiner: "Examiner") -> Choice:
+    """The lesson's notebook with the most answers; of equals, the one with the right name."""
+    names = [_name(path, folder) for path in files(folder)]
+    paths = sorted(
+        filter(notebooks.is_notebook, files(folder)),
+        key=lambda p: (p != folder / f"{lesson}.ipynb", notebooks.named_lesson(p) != lesson),
+    )
+    if not paths:
+        others = f" There is only {_listed(names)}." if names else ""
+        return Choice(None, "missing", f"No notebook (.ipynb) was handed in.{others}")
+    if len(paths) > MAX_CANDIDATES:
+        reason = f"{len(paths)} notebooks were handed in. The most is {MAX_CANDIDATES}."
+        return Choice(None, "unreadable", reason)
+
+    best, chosen, answers = None, "", dict[str, int]()
+    unreadable, foreign = [], []
+    for path in paths:
+        name = _name(path, folder)
+        try:
+            notebook = notebooks.read(path)
+        except Unreadable as error:
+            unreadable.append(f"{name} cannot be read. {error}")
+            continue
+        if notebook.lesson != lesson:
+            foreign.append(_foreign(name, notebook, lesson))
+            continue
+        answers[name] = len(answer_cells(notebook, lesson, examiner))
+        if answers[name] > answers.get(chosen, -1):
+            best, chosen = notebook, name
+
+    if unreadable and not any(answers.values()):
+        untouched = [f"{name} holds no answer." for name in answers]
+        return Choice(None, "unreadable", " ".join(unreadable), (*untouched, *foreign))
+    if best is None:
+        return Choice(None, "wrong_lesson", " ".join(foreign))
+    notes = [*unreadable, *foreign]
+    if len(answers) > 1:
+        counts = ", ".join(f"{name} ({n} answered)" for name, n in answers.items())
+        notes.insert(0, f"{chosen} was graded, out of these: {counts}.")
+    return Choice(best, "graded", notes=tuple(notes))
+
+
+def answer_cells(notebook: Notebook, lesson: str, examiner: "Examiner") -> dict[str, str]:
+    """The source of the cell that answers each attempted exercise."""
+    names = masters.exercise_names(lesson)
+    return {name: cell for name in names if (cell := examiner.answer_source(notebook, name))}
+
+
+def _foreign(name: str, notebook: Notebook, lesson: str) -> str:
+    if notebook.lesson:
+        return f"{name} is the notebook of {notebook.lesson}, not of {lesson}."
+    return f"{name} holds none of the exercises of {lesson}."
+
+
+def _name(path: Path, folder: Path) -> str:
+    return path.relative_to(folder).as_posix().encode(errors="replace").decode()
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -1,0 +1,117 @@
+"""What a marker may be shown of a student's cells: text, pictures and figures, never a script."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from graders._checking.notebook import Cell
+
+PLOTLY = "application/vnd.plotly.v1+json"
+IMAGES = ("image/png", "image/jpeg", "image/gif")
+CELL_OUTPUT_CHARACTERS = 5_000
+SOURCE_CHARACTERS = 100_000
+PICTURE_BYTES = 20_000_000
+
+Json = dict[str, Any]
+
+_CUT = "\n[cut: too long]"
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
+_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_TAG = re.compile(r"(\w?)<[A-Za-z/!?]")
+_LINK_TARGET = re.compile(r"\](?:\(|:)(?=[\s>]*(\S{0,200}))")
+# Entities can spell anything. The rest are MathJax's ways to links and styles, and diagrams.
+_ACTIVE = re.compile(
+    r"&#|&bsol|href|mermaid|\\(mmlToken|require|unicode|style|def|let|(re)?new(comm|env))"
+)
+
+
+def cut(text: str, limit: int = SOURCE_CHARACTERS) -> str:
+    kept = text[:limit].encode(errors="replace").decode()
+    return kept + _CUT if len(text) > limit else kept
+
+
+class Sieve:
+    """Lets through the harmless parts of one notebook's cells, with one allowance for pictures."""
+
+    def __init__(self) -> None:
+        self._room = PICTURE_BYTES
+
+    @property
+    def overflowed(self) -> bool:
+        return self._room < 0
+
+    def markdown(self, cells: Sequence[Cell]) -> Json:
+        """The source and attachments of one cell. Text that might act is shown as it was typed."""
+        texts, attachments = [], dict[str, Json]()
+        for cell in cells:
+            text = cut(cell.source)
+            for name, bundle in list(cell.attachments.items())[:100]:
+                if image := self._image(bundle):
+                    free = _PLAIN_NAME.fullmatch(name) and name not in attachments
+                    new = name if free else f"picture-{len(attachments)}"
+                    attachments[new] = image
+                    for spelling in (name, quote(name, errors="replace")):
+                        text = text.replace(f"(attachment:{spelling})", f"(attachment:{new})")
+            texts.append(text)
+        source = cut("\n\n".join(texts))
+        if _might_act(source, attachments):
+            fence = "`" * (3 + max(map(len, re.findall("`+", source)), default=0))
+            pictures = "".join(f"\n\n![](attachment:{name})" for name in attachments)
+            source = f"{fence}\n{source}\n{fence}{pictures}"
+        return {"source": source, **({"attachments": attachments} if attachments else {})}
+
+    def outputs(self, cell: Cell) -> list[Json]:
+        """What a code cell had printed, cut short, and then its pictures."""
+        texts, pictures = [], []
+        for output in (output for output in cell.outputs if isinstance(output, dict)):
+            bundle = output["data"] if isinstance(output.get("data"), dict) else {}
+            if picture := self._figure(bundle) or self._image(bundle):
+                pictures.append({"output_type": "display_data", "data": picture, "metadata": {}})
+            elif "ename" in output:
+                texts.append(f"{_text(output['ename'])}: {_text(output.get('evalue'))}")
+            else:
+                texts.append(_text(output.get("text") or bundle.get("text/plain")))
+        printed = "\n".join(filter(None, (text.rstrip("\n") for text in texts)))
+        return [*([stream(cut(printed, CELL_OUTPUT_CHARACTERS))] if printed else []), *pictures]
+
+    def _figure(self, bundle: Json) -> Json | None:
+        figure = bundle.get(PLOTLY)
+        if not isinstance(figure, dict) or not isinstance(figure.get("data"), list):
+            return None
+        drawn = {key: figure[key] for key in ("data", "layout", "frames") if key in figure}
+        return {PLOTLY: drawn} if self._fits(json.dumps(drawn)) else None
+
+    def _image(self, bundle: object) -> Json | None:
+        for kind in IMAGES if isinstance(bundle, dict) else ():
+            data = _text(bundle.get(kind)).replace("\n", "")  # type: ignore[attr-defined]
+            if _BASE64.fullmatch(data):
+                return {kind: data} if self._fits(data) else None
+        return None
+
+    def _fits(self, data: str) -> bool:
+        self._room -= max(len(data), 20_000)  # so that their number is bounded too
+        return not self.overflowed
+
+
+def stream(text: str) -> Json:
+    return {"output_type": "stream", "name": "stdout", "text": text}
+
+
+def _text(value: object) -> str:
+    parts = value if isinstance(value, list) else [value]
+    return "".join(part for part in parts if isinstance(part, str))
+
+
+def _might_act(source: str, attachments: Iterable[str]) -> bool:
+    """Could any Markdown renderer make HTML or a script's link of it, or fail on it?"""
+    last_bracket = source.rfind(">")
+    if any(not tag[1] or tag.start() < last_bracket for tag in _TAG.finditer(source)):
+        return True  # which spares $a<b$, unless a ">" follows
+    harmless = ("http://", "https://", *(f"attachment:{name})" for name in attachments))
+    targets = (link[1] for link in _LINK_TARGET.finditer(source))
+    return bool(_ACTIVE.search(source)) or any(
+        not target.startswith(harmless) and (len(target) == 200 or re.search("[:&]", target))
+        for target in targets
+    )
