@@ -1,7 +1,7 @@
 """Argument checks that the analyses share. Each raises an error that names the cause."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import SupportsIndex
 
 import torch
@@ -25,10 +25,22 @@ def tokens(model: TransformerBridge, toks: Tokens) -> None:
         raise ValueError(
             f"toks must have shape [batch, {model.cfg.n_ctx}], not {list(toks.shape)}."
         )
-    if len(toks) == 0:
-        raise ValueError("The batch is empty: toks holds no sums.")
+    not_empty("toks", toks)
     if toks.min() < 0 or toks.max() >= len(VOCAB):
         raise ValueError(f"toks holds a token outside 0 to {len(VOCAB) - 1}.")
+
+
+def not_empty(name: str, batch: torch.Tensor) -> None:
+    if len(batch) == 0:
+        raise ValueError(f"The batch is empty: {name} holds no sums.")
+
+
+def directions(model: TransformerBridge, value: torch.Tensor) -> None:
+    """Refuse anything but columns that are directions of the residual stream."""
+    if value.ndim != 2 or len(value) != model.cfg.d_model:
+        raise ValueError(
+            f"directions must have shape [{model.cfg.d_model}, k], not {list(value.shape)}."
+        )
 
 
 def index(name: str, value: SupportsIndex, size: int) -> int:
@@ -48,6 +60,15 @@ def head(model: TransformerBridge, value: int) -> int:
     return index("head", value, model.cfg.n_heads)
 
 
+def heads(model: TransformerBridge, values: Iterable[int]) -> list[int]:
+    """One or more heads of a layer."""
+    if not isinstance(values, Iterable):
+        raise TypeError(f"heads must be a list of heads, such as [0, 2], not {values!r}.")
+    if not (chosen := [head(model, value) for value in values]):
+        raise ValueError("heads is empty: name at least one head.")
+    return chosen
+
+
 def position(model: TransformerBridge, value: Position) -> int:
     """The index of a position, given by index or by label."""
     return position_among(model.cfg.n_ctx, value)
@@ -64,7 +85,13 @@ def position_among(seq: int, value: Position) -> int:
 
 
 def site(model: TransformerBridge, value: tuple[int, int, Position]) -> Site:
-    return layer(model, value[0]), head(model, value[1]), position(model, value[2])
+    try:
+        in_layer, of_head, at = value
+    except (TypeError, ValueError):
+        raise ValueError(
+            f'Give sites as a list of (layer, head, pos), such as [(0, 2, "C1")]; found {value!r}.'
+        ) from None
+    return layer(model, in_layer), head(model, of_head), position(model, at)
 
 
 def choice(name: str, value: str, options: Sequence[str]) -> None:

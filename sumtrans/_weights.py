@@ -1,5 +1,6 @@
 """Unprocessed weights under HookedTransformer's key names, and the files that hold them."""
 
+import io
 import json
 import pickle
 from dataclasses import asdict
@@ -57,13 +58,15 @@ def save(path: Path, weights: Weights, notes: dict[str, Any]) -> None:
     """Write a model file. It appears whole or not at all, so an interrupt keeps the old one."""
     metadata = {"format_version": FORMAT_VERSION, "config": asdict(architecture(weights)), **notes}
     partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(
-        safetensors.torch.save(
-            {key: tensor.detach().contiguous() for key, tensor in weights.items()},
-            {key: json.dumps(value) for key, value in metadata.items()},
-        )
+    content = safetensors.torch.save(
+        {key: tensor.detach().contiguous() for key, tensor in weights.items()},
+        {key: json.dumps(value) for key, value in metadata.items()},
     )
-    partial.replace(path)
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def locate(source: str | Path) -> Path:
@@ -119,8 +122,9 @@ def _read_tensors(path: Path) -> Weights:
         if version != str(FORMAT_VERSION):
             raise ValueError(f"it has format version {version}. Upgrade sumtrans to read it.")
     elif suffix in (".pt", ".pth"):
+        file = io.BytesIO(path.read_bytes())  # so that an unreadable file is not called corrupt
         try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
+            state = torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             raise ValueError(
                 "the file is corrupt, or holds objects other than tensors, which are unsafe to "

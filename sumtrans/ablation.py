@@ -24,9 +24,8 @@ def mean_ablate(
         raise ValueError(
             f"activation must have shape [batch, seq, head, d_head], not {list(activation.shape)}."
         )
-    batch, seq, heads, _ = activation.shape
-    if batch == 0:
-        raise ValueError("The batch is empty: activation holds no sums.")
+    _checks.not_empty("activation", activation)
+    _, seq, heads, _ = activation.shape
     head, pos = _checks.index("head", head, heads), _checks.position_among(seq, pos)
     ablated = activation.clone()
     ablated[:, pos, head] = activation[:, pos, head].mean(0)

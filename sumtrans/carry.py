@@ -54,10 +54,7 @@ def ablated_projection(
 
     `sites` are mean-ablated, as in `ablated_logits`. No LayerNorm is applied.
     """
-    if directions.ndim != 2 or len(directions) != model.cfg.d_model:
-        raise ValueError(
-            f"directions must have shape [{model.cfg.d_model}, k], not {list(directions.shape)}."
-        )
+    _checks.directions(model, directions)
     residual = _ablate(model, toks, sites, "mean").residual
     return residual @ directions.to(residual)
 
@@ -71,6 +68,7 @@ def carry_outcomes(
     which (predicted - (A + B)) mod 10 is 0, 1, 9 and anything else. A row without sums is NaN.
     """
     a, b, _ = split(toks)
+    _checks.not_empty("toks", toks)
     if predicted.shape != a.shape:
         raise ValueError(f"predicted must have shape {list(a.shape)}, not {list(predicted.shape)}.")
     digit = _checks.index("digit", digit, a.shape[1])
@@ -115,7 +113,7 @@ def turn_angle(
         )
     cross = before[..., 0] * after[..., 1] - before[..., 1] * after[..., 0]
     angle = torch.atan2(cross, (before * after).sum(-1))
-    return angle.where(angle > -math.pi, math.pi)
+    return angle.masked_fill(angle <= -math.pi, math.pi)
 
 
 @torch.no_grad()
@@ -131,6 +129,7 @@ def carry_turn(
 
     On the plane of `circuits.find_digit_circle`, one step from digit to digit is +pi/5.
     """
+    _checks.directions(model, circle)
     without, with_carry = carry_pairs(size, digit, _checks.num_digits(model), seed)
     donors = _patching.head_outputs(model, with_carry)
     patched = _patching.run(model, without, sites, donors)

@@ -1,5 +1,6 @@
 """Sums as tokens: `A0 A1 A2 A3 + B0 B1 B2 B3 = C0 C1 C2 C3`, most significant digit first."""
 
+import re
 from typing import Self
 
 import torch
@@ -46,21 +47,17 @@ class SumDataset:
 
 
 def encode(*sums: str, num_digits: int = 4) -> Tokens:
-    """Tokens for sums written like "2764+1504". The right answers are filled in."""
+    """Tokens for sums written like "2764+1504" or "2764+1504=4268", with the right answers."""
     _check_num_digits(num_digits)
     if not sums:
         raise ValueError('Give at least one sum, such as "2764+1504".')
-    limit = 5 * 10 ** (num_digits - 1)
-    pairs = [[term.strip() for term in text.split("+")] for text in sums]
-    for text, pair in zip(sums, pairs, strict=True):
-        if len(pair) != 2 or not all(term.isdecimal() and int(term) < limit for term in pair):
-            raise ValueError(f'{text!r} is not "A+B" with two whole numbers below {limit}.')
-    a, b = torch.tensor([[int(term) for term in pair] for pair in pairs]).T
+    a, b = torch.tensor([_parse(text, 5 * 10 ** (num_digits - 1)) for text in sums]).T
     return _assemble(_to_digits(a, num_digits), _to_digits(b, num_digits))
 
 
 def decode(toks: Tokens) -> list[str]:
     """Each sum as text, such as "2764+1504=4268"."""
+    _check_batch(toks)
     return ["".join(VOCAB[token] for token in row) for row in toks.tolist()]
 
 
@@ -77,7 +74,8 @@ def answer_positions(num_digits: int = 4) -> slice:
 
 def split(toks: Tokens) -> tuple[_Digits, _Digits, _Digits]:
     """The digits of A, of B and of the answer C."""
-    n = _num_digits(toks.shape[-1])
+    _check_batch(toks)
+    n = _num_digits(toks.shape[1])
     return toks[:, :n], toks[:, n + 1 : 2 * n + 1], toks[:, -n:]
 
 
@@ -100,6 +98,26 @@ def chain_length(toks: Tokens) -> _Digits:
         passed_on = (total[:, i + 1] == 9) & (length[:, i + 1] > 0)
         length[:, i] = (total[:, i + 1] > 9).long() + passed_on * (length[:, i + 1] + 1)
     return length
+
+
+def _parse(text: str, limit: int) -> tuple[int, int]:
+    """The A and B of a written sum."""
+    if not isinstance(text, str):
+        raise TypeError(f'Give each sum as a string of its own, such as "2764+1504", not {text!r}.')
+    found = re.fullmatch(r"\s*(\d+)\s*\+\s*(\d+)\s*(?:=\s*(\d+)?\s*)?", text)
+    if not found or max(a := int(found[1]), b := int(found[2])) >= limit:
+        raise ValueError(f'{text!r} is not "A+B" with two whole numbers below {limit}.')
+    if found[3] and int(found[3]) != a + b:
+        raise ValueError(f"{text!r} has the wrong answer: it is {a + b}.")
+    return a, b
+
+
+def _check_batch(toks: Tokens) -> None:
+    if toks.ndim != 2:
+        raise ValueError(
+            f"toks must have shape [batch, seq], not {list(toks.shape)}. "
+            f"For a single sum, keep the batch axis: toks[i : i + 1]."
+        )
 
 
 def _check_num_digits(num_digits: int) -> None:

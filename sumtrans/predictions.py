@@ -44,6 +44,7 @@ def digit_losses(
             f"logits must have shape [batch, seq, vocab] for toks of shape [batch, seq]; "
             f"got {list(logits.shape)} and {list(toks.shape)}."
         )
+    _checks.not_empty("toks", toks)
     return _forward.digit_losses(logits[:, answer_positions(_num_digits(toks.shape[1]))], toks)
 
 

@@ -53,9 +53,7 @@ def collect_activations(
     """
     _checks.tokens(model, toks)
     layer, pos = _checks.layer(model, layer), _checks.position(model, pos)
-    chosen = [_checks.head(model, head) for head in heads]
-    if not chosen:
-        raise ValueError("heads is empty: name at least one head.")
+    chosen = _checks.heads(model, heads)
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
     w_o = model.blocks[layer].attn.W_O[chosen].flatten(0, 1)
@@ -171,8 +169,7 @@ def _check_examples(activations: Tensor, labels: Tensor, num_classes: int) -> No
             f"activations must have shape [n, d] and labels [n]; "
             f"got {list(activations.shape)} and {list(labels.shape)}."
         )
-    if len(labels) == 0:
-        raise ValueError("The batch is empty: activations has no rows.")
+    _checks.not_empty("activations", activations)
     if labels.is_floating_point() or labels.min() < 0 or labels.max() >= num_classes:
         raise ValueError(f"labels must be whole numbers from 0 to {num_classes - 1}.")
     if not activations.isfinite().all():

@@ -1,5 +1,7 @@
 """QK circuits: which tokens and positions a head prefers, and the order that decides a carry."""
 
+from collections.abc import Sequence
+
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
@@ -16,13 +18,17 @@ HIERARCHY = (0, 9, 1, 8, 2, 7, 3, 6, 4, 5)
 
 
 def hierarchy_carry(
-    a: Int[Tensor, "*shape"] | int, b: Int[Tensor, "*shape"] | int
+    a: Int[Tensor, "*shape"] | int,
+    b: Int[Tensor, "*shape"] | int,
+    order: Sequence[int] = HIERARCHY,
 ) -> Bool[Tensor, "*shape"]:
-    """Elementwise: is whichever of the digits a and b comes first in `HIERARCHY` 5 or more?"""
+    """Elementwise: is whichever of the digits a and b comes first in `order` 5 or more?"""
+    if sorted(order) != list(range(10)):
+        raise ValueError(f"order must hold the ten digits, once each, not {order!r}.")
     a, b = torch.as_tensor(a), torch.as_tensor(b)
     if any(x.is_floating_point() or ((x < 0) | (x > 9)).any() for x in (a, b)):
         raise ValueError("a and b must hold digits: whole numbers from 0 to 9.")
-    rank = torch.tensor(HIERARCHY, device=a.device).argsort()
+    rank = torch.as_tensor(order, device=a.device).argsort()
     return torch.where(rank[a.long()] <= rank[b.long()], a, b) >= 5
 
 

@@ -73,9 +73,6 @@ def project_residual(
 
     This is `hook_resid_post`: no LayerNorm is applied.
     """
-    if directions.ndim != 2 or len(directions) != model.cfg.d_model:
-        raise ValueError(
-            f"directions must have shape [{model.cfg.d_model}, k], not {list(directions.shape)}."
-        )
+    _checks.directions(model, directions)
     resid = _run.activation(model, toks, layer, "hook_resid_post")[:, _run.answers(model)]
     return resid @ directions.to(resid)

@@ -72,10 +72,11 @@ def variance_explained(features: Float[Tensor, "n f"], targets: Float[Tensor, "n
         )
     if not (features.isfinite().all() and targets.isfinite().all()):
         raise ValueError("features or targets hold NaN or infinite values. Is a pair missing?")
-    x, y = features.double() - features.double().mean(0), targets.double()
+    x = features.double() - features.double().mean(0)
+    y = targets.double() - targets[0]  # exactly zero if constant, whatever the level
     # Features of length 1 let one tolerance tell collinear ones from rounding, at any scale.
     x = x / features.double().norm(dim=0).clamp(min=1e-30)
-    return _kept(x @ torch.linalg.pinv(x, atol=1e-6) @ y + y.mean(0), y)
+    return _kept(x @ (torch.linalg.pinv(x, atol=1e-6) @ y) + y.mean(0), y)
 
 
 def fit_pairs(values: Float[Tensor, "batch d"], toks: Tokens, digit: int) -> PairFit:
@@ -109,7 +110,7 @@ def freeze_attention(
 
     In layer 0 the output is then additive in the two digits, so any product of them is lost.
     """
-    pos, chosen = _checks.position(model, pos), [_checks.head(model, head) for head in heads]
+    pos, chosen = _checks.position(model, pos), _checks.heads(model, heads)
     pattern = _run.activation(model, toks, layer, "attn.hook_pattern").mean(0)
     values = _run.activation(model, toks, layer, "attn.hook_v")
     outputs = _patching.head_outputs(model, toks)
@@ -130,6 +131,7 @@ def _seen_pairs(
 ) -> tuple[Float[Tensor, "pair d"], Int[Tensor, " pair"], Int[Tensor, " pair"]]:
     """The mean for each pair of digits that occurs in a column, and those pairs."""
     a, b, _ = split(toks)
+    _checks.not_empty("toks", toks)
     digit = _checks.index("digit", digit, a.shape[1])
     seen = (10 * a + b)[:, digit].unique()
     return pair_means(values, a[:, digit], b[:, digit]).flatten(0, 1)[seen], seen // 10, seen % 10

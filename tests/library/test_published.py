@@ -12,6 +12,20 @@ def assert_within(actual, listed, tolerance):
     torch.testing.assert_close(actual, torch.tensor(listed), atol=tolerance, rtol=0)
 
 
+def test_every_listed_value_has_a_test_below(expected):
+    tables = {"ablation_sweep": {"0,write", "0,read", "1,write", "1,read"},
+              "token_scores": {"0", "1"}, "position_scores": {"0", "1"}}  # fmt: skip
+    others = {
+        "about",
+        "first_sums",
+        "stats",
+        "unembed_singular_values",
+        "ov_singular_values_layer0",
+    }
+    assert expected.keys() == tables.keys() | others
+    assert {name: set(expected[name]) for name in tables} == tables
+
+
 def test_first_sums(toks, expected):
     assert data.decode(toks[:4]) == expected["first_sums"]
 
