@@ -1,0 +1,129 @@
+"""Find the sites, and see the answer in the residual stream."""
+
+import math
+
+import plotly.graph_objects as go
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from sumtrans import carry, circuits, data, plots, svd
+from sumtrans._report.claims import Claim, Reading, number
+from sumtrans._report.page import Section, Table
+from sumtrans._report.subject import Subject
+
+PLANE_AXES = {"x_title": "cosine direction", "y_title": "sine direction"}
+
+
+def sites(s: Subject) -> Section:
+    kinds = (
+        ("carry", s.survey.carry, circuits.CARRY_THRESHOLD),
+        ("sum", s.survey.sums, circuits.SUM_THRESHOLD),
+    )
+    rows = [
+        [f"{kind} site", s.site_name(0, head, pos), f"C{digit}", number(scores[head, pos, digit])]
+        for kind, scores, threshold in kinds
+        for digit, pos, head in (scores.permute(2, 1, 0) > threshold).nonzero().tolist()
+    ]
+    return Section(
+        "The search for sites",
+        [
+            "Each site of layer 0 in turn is given its output from another sum. Its carry score is "
+            "how often an answer digit then takes that sum's carry, where the two carries differ. "
+            "Its sum score is how often a right digit goes wrong by more than a carry. A carry "
+            f"site scores above {circuits.CARRY_THRESHOLD}, and a sum site above "
+            f"{circuits.SUM_THRESHOLD}, on {len(s.toks):,} sums.",
+            Table(["Kind", "Site", "For", "Score"], rows),
+            *(_score_map(s, kind, scores) for kind, scores, _ in kinds),
+        ],
+        [
+            Claim(
+                "Each carry comes through a single site of layer 0.",
+                "The best carry score",
+                "the second best site",
+                [_best_two(s, digit) for digit in s.digits[:-1]],
+                least=math.nextafter(circuits.CARRY_THRESHOLD, 1),
+            )
+        ],
+    )
+
+
+def projection(s: Subject) -> Section:
+    a, b, c = data.split(s.fresh)
+    points = [svd.project_residual(s.model, s.fresh, s.circle, layer) for layer in s.layers]
+    lens = carry.logit_lens(s.model, s.fresh, 0).argmax(-1)
+    facets = [f"predicting C{digit}" for digit in s.digits]
+
+    def scatter(layer: int, digits: Tensor, by: str) -> go.Figure:
+        title = f"The residual stream after layer {layer}, by the {by}"
+        return plots.digit_scatter(
+            points[layer], digits, facets=facets, digit_title="digit", title=title, **PLANE_AXES
+        )
+
+    def clusters(digit: int) -> Reading:
+        xy, labels = points[-1][:, digit], c[:, digit]
+        return Reading(f"C{digit}", _nearest_mean(xy, labels), _nearest_mean(xy, labels.roll(1)))
+
+    def readable(digit: int) -> Reading:
+        hits = (lens[:, digit] == labels for labels in (c[:, digit], c[:, digit].roll(1)))
+        return Reading(f"C{digit}", *(float(hit.float().mean()) for hit in hits))
+
+    return Section(
+        "The residual stream on the digits' plane",
+        [
+            "Take the plane on which the digits' unembeddings come closest to an even circle. Each "
+            f"point is one of {len(s.fresh)} sums, where an answer digit is predicted, before "
+            "LayerNorm. Each digit has its own hue and symbol, and its label stands where its "
+            "points are densest. A stream that holds the answer here shows one cluster per digit.",
+            *(scatter(layer, c, "true digit") for layer in s.layers),
+            "The last stream again, marked by (A + B) mod 10. A carry that the model has added "
+            "moves a point into the next digit's cluster.",
+            scatter(s.layers[-1], (a + b) % 10, "sum without carry"),
+        ],
+        [
+            Claim(
+                "On that plane, the last residual stream has one cluster for each answer digit.",
+                "Held-out points whose nearest cluster mean is their own digit's",
+                "the points labelled with another sum's digit",
+                [clusters(digit) for digit in s.digits],
+                least=0.9,
+            ),
+            Claim(
+                "The answer can already be read after layer 0 (the logit lens).",
+                "Right digits when the later layers are skipped",
+                "the same predictions, marked against another sum's digit",
+                [readable(digit) for digit in s.digits if s.arch.n_layers > 1],
+                least=0.9,
+                untested="The model has no later layer.",
+            ),
+        ],
+    )
+
+
+
+def _score_map(s: Subject, kind: str, scores: Float[Tensor, "head pos answer_digit"]) -> go.Figure:
+    return plots.heatmap(
+        scores.permute(2, 0, 1),
+        x=s.labels,
+        y=[f"0.{head}" for head in s.heads],
+        facets=[f"for C{digit}" for digit in s.digits],
+        x_title="resampled position",
+        y_title="head",
+        value_title=f"{kind} score",
+        title=f"The {kind} score of every site in layer 0",
+        decimals=1,
+        columns=2 if len(s.digits) <= 4 else 1,
+    ).update_layout(coloraxis_cmax=1)
+
+
+def _best_two(s: Subject, digit: int) -> Reading:
+    scores, places = s.survey.carry[..., digit].flatten().topk(2)
+    head, pos = divmod(int(places[0]), len(s.labels))
+    return Reading(f"{s.site_name(0, head, pos)}, for C{digit}", *scores.tolist())
+
+
+def _nearest_mean(points: Float[Tensor, "batch 2"], labels: Int[Tensor, " batch"]) -> float:
+    """Take each label's mean from the even rows, and classify the odd rows by the nearest."""
+    known = labels[::2].unique()
+    means = torch.stack([points[::2][labels[::2] == label].mean(0) for label in known])
+    return float((known[torch.cdist(points[1::2], means).argmin(1)] == labels[1::2]).float().mean())

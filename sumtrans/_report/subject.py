@@ -1,0 +1,80 @@
+"""The model under study, with the sums and the sites that several analyses share."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from sumtrans import _weights, circuits, data
+from sumtrans._types import Site, Tokens
+from sumtrans.model import load_model
+
+NO_CARRY_SITE = "No carry site was found."
+NO_SUM_SITE = "No sum site was found."
+
+
+class Place(NamedTuple):
+    """Heads of layer 0 that serve one answer digit from one position."""
+
+    digit: int
+    pos: int
+    heads: list[int]
+
+    @property
+    def sites(self) -> list[Site]:
+        return [(0, head, self.pos) for head in self.heads]
+
+
+class Subject:
+    def __init__(self, source: str | Path) -> None:
+        self.model = load_model(source).requires_grad_(False)
+        path = _weights.locate(source)
+        self.name, self.notes = path.name, _weights.notes(path)
+        self.arch = _weights.architecture(_weights.read(path))
+        self.layers, self.heads = range(self.arch.n_layers), range(self.arch.n_heads)
+        self.digits = range(self.arch.num_digits)
+        self.labels = data.position_labels(self.arch.num_digits)
+        self.answers = data.answer_positions(self.arch.num_digits)
+        self.toks = self.sums(1000)
+        self.fresh = self.sums(500, seed=1)
+        """Sums that played no part in finding the sites, on which to test them."""
+
+    def sums(self, size: int, seed: int = 42) -> Tokens:
+        return data.SumDataset(size, self.arch.num_digits, seed).toks
+
+    def site_name(self, layer: int, head: int, pos: int) -> str:
+        return f"{layer}.{head} at {self.labels[pos]}"
+
+    def place_name(self, place: Place) -> str:
+        heads = ", ".join(f"0.{head}" for head in place.heads)
+        return f"{heads} at {self.labels[place.pos]}, for C{place.digit}"
+
+    @cached_property
+    def survey(self) -> circuits._Survey:
+        return circuits._survey(self.model, self.toks)
+
+    @cached_property
+    def circle(self) -> Float[Tensor, "d_model 2"]:
+        return circuits.find_digit_circle(self.model)
+
+    @cached_property
+    def carry_sites(self) -> list[Place]:
+        """Each carry site by itself, in the order of the digits that they serve."""
+        found = self.survey.carry.permute(2, 1, 0) > circuits.CARRY_THRESHOLD
+        return [Place(digit, pos, [head]) for digit, pos, head in found.nonzero().tolist()]
+
+    @cached_property
+    def is_sum_site(self) -> Bool[Tensor, "head pos answer_digit"]:
+        return self.survey.sums > circuits.SUM_THRESHOLD
+
+    @cached_property
+    def sum_heads(self) -> list[Place]:
+        """For each digit that has sum sites, those at the position where they score most."""
+        totals = (self.survey.sums * self.is_sum_site).sum(0)
+        return [
+            Place(digit, pos, self.is_sum_site[:, pos, digit].nonzero().flatten().tolist())
+            for digit, pos in enumerate(totals.argmax(0).tolist())
+            if totals[pos, digit] > 0
+        ]
