@@ -1,0 +1,300 @@
+# %% [markdown]
+# # 8. Capstone: models you have never seen
+#
+# Seven lessons went into one model. What did we learn about addition in transformers, and what only
+# about one run of the optimiser? The course ships three more models, `rival_a`, `rival_b` and
+# `rival_c`. They have the same architecture and were trained from other random seeds.
+#
+# You will write three **finders**: functions that take any addition model and locate its carry
+# sites, its sum sites and its digit circle, with nobody looking at a heat map. A finder forces you
+# to say exactly what you mean by "carry site", in a way that a model can fail to satisfy.
+#
+# The checks run your finders on the rivals **with their heads shuffled**, which changes no
+# prediction but moves every site, and on untrained models of other sizes. So take every size from
+# `model.cfg` and from `toks`. You may use any library function that you wrote in an earlier lesson.
+# Leave your inputs unchanged, and leave no hooks on the model.
+
+# %% tags=["setup"]
+import math
+from itertools import product
+
+import einops  # noqa: F401
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+from transformer_lens.model_bridge import TransformerBridge
+
+import graders  # noqa: F401
+import sumtrans
+from graders import check  # noqa: F401
+from sumtrans import carry, circuits, data, plots, predictions, svd  # noqa: F401
+
+model = sumtrans.load_model().requires_grad_(False)
+toks = sumtrans.SumDataset(200).toks
+
+# %%
+names = ["rival_a", "rival_b", "rival_c"]
+rivals = {name: sumtrans.load_model(name).requires_grad_(False) for name in names}
+models = {"default": model, **rivals}
+{name: predictions.prediction_stats(m, toks).mean_prob for name, m in models.items()}
+
+# %% [markdown]
+# From outside they are alike: each gives the right digit a mean probability above 0.99.
+#
+# ## Find the carry
+#
+# "Ablating it hurts" will not do as a definition, since that is as true of a sum site. What marks a
+# carry site is the *particular* error that it causes. Resample it, so that each sum gets the site's
+# output from another sum, its **donor**. If the site holds the carry and nothing else, the model
+# should add the sum's own digits and the donor's carry:
+#
+# $$\hat C_i = (A_i + B_i + \text{carry}_i^{\text{donor}}) \bmod 10.$$
+#
+# Where the two sums have the same carry, this is just the right answer, and any idle site would
+# pass. So only the rows whose carry differs from their donor's are evidence. A site's **carry
+# score**, for one answer digit, is the share of those rows in which the prediction is $\hat C_i$.
+#
+# **Predict.** In our model the carry sites are 0.1 at `=`, 0.2 at C0 and 0.2 at C1. Which will the
+# rivals share: the heads, the positions, both or neither?
+
+
+# %% tags=["answer"]
+def find_carry_sites(
+    model: TransformerBridge, toks: Int[Tensor, "batch seq"]
+) -> list[tuple[int, int]]:
+    """The (head, pos) of layer 0 whose carry score is above 0.7 for at least one answer digit.
+
+    To score a site, resample it alone: row i gets the z of row i - 1 at that head and position,
+    and row 0 gets the last row's. For one answer digit, take the rows whose carry into that digit
+    differs from their donor's. The score is the share of those rows whose predicted token is
+    (their own A + B in that column + the donor's carry) mod 10. With no such rows it is 0.
+
+    Try every head at every position. List each site once, in any order.
+
+    >>> find_carry_sites(model, data.encode("1234+1111", "2020+1303"))  # no carries, no evidence
+    []
+    """
+    ### BEGIN SOLUTION
+    a, b, _ = data.split(toks)
+    donated = data.carries(toks).roll(1, 0)
+    differs = donated != data.carries(toks)
+    found = []
+    for head, pos in product(range(model.cfg.n_heads), range(model.cfg.n_ctx)):
+
+        def resample(z: Tensor, hook: object, head: int = head, pos: int = pos) -> None:
+            z[:, pos, head] = z[:, pos, head].roll(1, 0)
+
+        logits = model.run_with_hooks(toks, fwd_hooks=[("blocks.0.attn.hook_z", resample)])
+        predicted = logits[:, data.answer_positions(a.shape[1])].argmax(-1)
+        follows = differs & (predicted == (a + b + donated) % 10)
+        if (follows.sum(0) / differs.sum(0).clamp(min=1)).max() > 0.7:
+            found.append((head, pos))
+    return found
+    ### END SOLUTION
+
+
+# %%
+def site_maps(found: dict[str, list[tuple[int, int]]], title: str) -> object:
+    maps = torch.zeros(len(found), model.cfg.n_heads, model.cfg.n_ctx)
+    for row, sites in zip(maps, found.values(), strict=True):
+        for head, pos in sites:
+            row[head, pos] = 1
+    figure = plots.heatmap(
+        maps,
+        x=data.position_labels(),
+        y=[f"0.{head}" for head in range(model.cfg.n_heads)],
+        facets=list(found),
+        x_title="position",
+        y_title="head",
+        value_title="found",
+        title=title,
+        columns=2,
+    )
+    return figure.update_traces(xgap=1, ygap=1).update_coloraxes(showscale=False)
+
+
+carry_sites = {name: find_carry_sites(m, toks) for name, m in models.items()}
+site_maps(carry_sites, "Carry sites (dark)")
+
+# %% [markdown]
+# CARRY
+#
+# ## Find the sum
+#
+# A sum site causes a different error. It holds something about the column's own digits, so
+# resampling it should give a digit that no carry can account for: neither $A_i + B_i$ nor
+# $A_i + B_i + 1$, mod 10. Call such a digit **broken**, provided that the clean model had it right.
+# Without that proviso, every site of a model that cannot add would look vital.
+#
+# We do not ask for the donor's digit, and the threshold is low. Lesson 7 showed that several sites
+# share the work on one column, so resampling one of them gives a mixture of two sums.
+#
+# **Predict.** Can a head add a column at a position before `=`? Which is the earliest position at
+# which it could add the column of A1 and B1?
+
+
+# %% tags=["answer"]
+def find_sum_sites(
+    model: TransformerBridge, toks: Int[Tensor, "batch seq"]
+) -> list[tuple[int, int]]:
+    """The (head, pos) of layer 0 whose sum score is above 0.25 for at least one answer digit.
+
+    Resample each site alone, as in `find_carry_sites`. For one answer digit, the score is the share
+    of all rows in which the clean model predicts that digit rightly, and the resampled model
+    predicts neither (A + B) mod 10 nor (A + B + 1) mod 10, with the row's own A and B.
+
+    Try every head at every position. List each site once, in any order.
+
+    >>> find_sum_sites(model, data.encode("2764+1504", "2764+1504"))  # each donor is a twin
+    []
+    """
+    ### BEGIN SOLUTION
+    a, b, answer = data.split(toks)
+    right = predictions.answer_logits(model, toks).argmax(-1) == answer
+    found = []
+    for head, pos in product(range(model.cfg.n_heads), range(model.cfg.n_ctx)):
+
+        def resample(z: Tensor, hook: object, head: int = head, pos: int = pos) -> None:
+            z[:, pos, head] = z[:, pos, head].roll(1, 0)
+
+        logits = model.run_with_hooks(toks, fwd_hooks=[("blocks.0.attn.hook_z", resample)])
+        predicted = logits[:, data.answer_positions(a.shape[1])].argmax(-1)
+        broken = right & (predicted != (a + b) % 10) & (predicted != (a + b + 1) % 10)
+        if broken.float().mean(0).max() > 0.25:
+            found.append((head, pos))
+    return found
+    ### END SOLUTION
+
+
+# %%
+sum_sites = {name: find_sum_sites(m, toks) for name, m in models.items()}
+site_maps(sum_sites, "Sum sites (dark)")
+
+# %% [markdown]
+# SUM
+#
+# ### Did the thresholds decide?
+#
+# A list hides how close each call was. Here are the scores behind the lists, from the library's
+# finders: each site's best score over the answer digits, with the sites in falling order.
+
+# %%
+carry_scores = {name: circuits.carry_scores(m, toks).amax(-1) for name, m in models.items()}
+plots.lines(
+    {name: score.flatten().sort(descending=True).values for name, score in carry_scores.items()},
+    x_title="sites, best first",
+    y_title="carry score",
+    title="Carry scores, and the threshold",
+).add_hline(0.7, line_width=1)
+
+# %%
+sum_scores = {name: circuits.sum_scores(m, toks).amax(-1) for name, m in models.items()}
+plots.lines(
+    {name: score.flatten().sort(descending=True).values for name, score in sum_scores.items()},
+    x_title="sites, best first",
+    y_title="sum score",
+    title="Sum scores, and the threshold",
+).add_hline(0.25, line_width=1)
+
+# %% [markdown]
+# MARGINS
+#
+# ## Find the circle
+#
+# In lesson 4 the SVD of the unembedding gave us the circle's plane. But an SVD may put the digit 0
+# at any angle, and run either way round, so its pictures of two models cannot be compared. This
+# time we ask for the directions that we want. Digit $d$ should lie at the angle
+# $\theta_d = 2\pi d / 10$. Let row $d$ of the $10 \times 2$ matrix $T$ be
+# $(\cos\theta_d, \sin\theta_d)$, and let $W$ be the ten digits' columns of $W_U$. We seek two
+# orthonormal directions, the columns of $Q$, for which the projected digits $W^\top Q$ line up best
+# with $T$:
+#
+# $$\max_{Q^\top Q = I} \; \operatorname{tr}(Q^\top M), \qquad M = W T.$$
+#
+# This is the **orthogonal Procrustes problem**. If $M = U S V^\top$ is the thin SVD, the best $Q$
+# is $U V^\top$, which is also the orthonormal pair nearest to $M$. Flipping the sign of a singular
+# vector flips it in both $U$ and $V$, so this time the answer is unique.
+#
+# **Predict.** This finder returns two directions for any model whatever. What will the digits of a
+# model without a circle look like on them?
+
+
+# %% tags=["answer"]
+def find_digit_circle(model: TransformerBridge) -> Float[Tensor, "d_model 2"]:
+    """Two orthonormal directions on which digit d's unembedding lies near the angle 2 pi d / 10.
+
+    Let M = W_U[:, :10] @ T, where row d of T is (cos, sin) of that angle. The result is the
+    orthonormal pair nearest to M. So digit 0 lies near the first direction, and the digits run
+    counter-clockwise.
+
+    >>> circle = find_digit_circle(model)
+    >>> circle.shape, torch.allclose(circle.T @ circle, torch.eye(2), atol=1e-5)
+    (torch.Size([48, 2]), True)
+    """
+    ### BEGIN SOLUTION
+    angles = 2 * math.pi * torch.arange(10) / 10
+    target = torch.stack([angles.cos(), angles.sin()], dim=1)
+    U, _, Vh = torch.linalg.svd(model.W_U[:, :10] @ target, full_matrices=False)
+    return U @ Vh
+    ### END SOLUTION
+
+
+# %% [markdown]
+# Each panel's title gives the share of the digits' squared length that lies in the plane. As a
+# control we also search a model that has no circle: its unembedding is random noise.
+
+# %%
+noise = sumtrans.load_model().requires_grad_(False)
+noise.W_U.normal_(std=float(model.W_U.std()), generator=torch.Generator().manual_seed(0))
+points, in_plane = {}, {}
+for name, m in {**models, "noise": noise}.items():
+    digits = m.W_U[:, :10].T
+    points[name] = digits @ find_digit_circle(m).float()
+    in_plane[name] = float(points[name].square().sum() / digits.square().sum())
+plots.digit_plane(
+    list(points.values()),
+    facets=[f"{name}: {share:.0%}" for name, share in in_plane.items()],
+    x_title="cos direction",
+    y_title="sin direction",
+    title="The digits' unembeddings on the plane that was found",
+)
+
+# %% [markdown]
+# CIRCLE
+#
+# **Question.** Write three or four sentences for a reader who has not taken this course: what do
+# these four models have in common, and what is an accident of the seed? Name the measurement
+# behind each claim, and say how far four models let you generalise.
+
+# %% [markdown] tags=["written"] points=2
+# WRITTEN
+
+# %% [markdown]
+# **Question.** You run `find_carry_sites` on a fifth model, which adds perfectly, and it returns an
+# empty list. Give two ways in which that model could compute its carries and escape your finder,
+# and an experiment that would expose each.
+
+# %% [markdown] tags=["written"] points=2
+# The carry could be split between two heads, so that resampling either alone leaves the other to
+# outvote it. Resampling pairs of sites, or all the heads at one position, would show that. Or the
+# carry could be computed in layer 1, where the finder never looks: run the same search there.
+#
+# A third way: one site could hold the carry together with a column's digits. Resampling it then
+# breaks the digit, and it passes for a sum site. Patching between twin sums that differ only in the
+# carry, as in lesson 5, would expose it. An empty list means that this test found nothing, and not
+# that there is nothing to find.
+
+# %% [markdown]
+# ## Your own model
+#
+# The library's versions of your three finders drive `sumtrans report`, which runs this whole course
+# on any addition model and writes one page of figures, claims and controls. In a terminal:
+#
+# ```
+# sumtrans train -o mine.safetensors --seed 7
+# sumtrans report --model mine.safetensors -o mine.html
+# ```
+#
+# Nobody has looked inside that model. Before you open the page, write down what you expect to find.
+# That habit is the one to take to larger models: state the mechanism so that it predicts a
+# particular error, cause that error, and put a control beside the number.
