@@ -207,6 +207,8 @@ def _fill(
             f"nothing handed in, so left as they were ({len(absent)}): " + "; ".join(absent)
         )
     scaled = f", scaled from {number(ours)} to {number(theirs)} points" if theirs != ours else ""
+    if not stated:
+        lines.insert(0, f"the sheet states no maximum, so the marks are out of {number(ours)}.")
     lines.insert(0, f"marks written to {column.header!r}{scaled}: {len(cells)}.")
     return cells, [f"{assignment}: {line}" for line in lines] + _pending(assignment, group)
 

@@ -33,6 +33,12 @@ _GRADES = f"""
         manual_score IS NOT NULL, needs_manual_grade
     FROM grade AS entry {_OF_STUDENT} {_OF_ASSIGNMENT}
 """
+_OVERDUE = """
+    SELECT student_id FROM submitted_assignment
+    JOIN assignment ON assignment.id = assignment_id AND assignment.name = ?
+    WHERE strftime('%s', timestamp) - strftime('%s', duedate)
+        > coalesce(strftime('%s', extension) + 0, 0)
+"""
 _COMMENTS = f"""
     SELECT student_id, base_cell.name, coalesce(manual_comment, auto_comment) AS text
     FROM comment AS entry {_OF_STUDENT} {_OF_ASSIGNMENT} WHERE text != ''
@@ -59,6 +65,7 @@ class Result:
     grades: dict[str, Grade] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
     penalty: float = 0.0
+    overdue: bool = False  # by nbgrader's due date
 
     @property
     def max_score(self) -> float:
@@ -76,7 +83,7 @@ class Result:
 
     @property
     def late(self) -> bool:
-        return self.sender.late or self.penalty > 0
+        return self.sender.late or self.overdue or self.penalty > 0
 
 
 def number(value: float, places: int = 2) -> str:
@@ -107,6 +114,7 @@ def results(course: Course, assignment: str) -> list[Result]:
         penalties[student] = penalty
     for student, cell, text in _query(course, _COMMENTS, assignment):
         comments[student][cell] = text
+    overdue = {student for (student,) in _query(course, _OVERDUE, assignment)}
 
     def result(student: str) -> Result:
         sender = students.read(course.submitted(student, assignment))
@@ -122,7 +130,7 @@ def results(course: Course, assignment: str) -> list[Result]:
             return Result(student, assignment, sender, *why, points, found.notes)
         return Result(
             student, assignment, sender, "graded", "", points, found.notes, found.verdicts,
-            grades[student], comments[student], penalties[student],
+            grades[student], comments[student], penalties[student], student in overdue,
         )  # fmt: skip
 
     return [result(student) for student in course.students(assignment)]

@@ -3,21 +3,15 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from graders._course.lms import sheet as sheets
 from graders._course.lms.sheet import Row, Sheet
 
 _CANVAS_LOGINS = ("sisuserid", "sisloginid", "integrationid")
-_CANVAS_FIXED = {
-    "student",
-    "lastname",
-    "firstname",
-    "id",
-    *_CANVAS_LOGINS,
-    "rootaccount",
-    "section",
-}
+_CANVAS_NAMES = ("student", "lastname", "firstname")
+_CANVAS_FIXED = {*_CANVAS_NAMES, "id", *_CANVAS_LOGINS, "rootaccount", "section"}
 _TITLE = re.compile(r"(.*?)(?:\s*\((\d+)\))?", re.DOTALL)
 _PARTICIPANT = re.compile(r"[^\W\d_][^\d,;\t|]*(\d+)")
 
@@ -88,7 +82,7 @@ def _canvas(sheet: Sheet) -> Roster | None:
     else:
         return None
     id_column = _find(sheet, header, "id") or 0
-    names = [i for i, key in enumerate(keys) if key in ("student", "lastname", "firstname")]
+    names = [i for i, key in enumerate(keys) if key in _CANVAS_NAMES]
     logins = [i for i, key in enumerate(keys) if key in _CANVAS_LOGINS]
     body = [row for row in sheet.rows if row.number > header.number and row.texts != header.texts]
     entries = []
@@ -104,13 +98,22 @@ def _canvas(sheet: Sheet) -> Roster | None:
         name = ", ".join(row[i] for i in names)
         known_as = [lms_id, f"{_key(name)}_{lms_id}", *(row[i] for i in logins)]
         entries.append(_entry(row, lms_id, name, known_as))
-    points = next((row for row in body if _key(row[names[0]]) == "pointspossible"), None)
+    marks = [i for i, key in enumerate(keys) if key and key not in _CANVAS_FIXED]
+    points = _points_row(body, id_column, marks)
     columns = [
         Column(i, header[i], (points, i) if points and points[i] else None)
-        for i, key in enumerate(keys)
-        if key and key not in _CANVAS_FIXED and not (points and _key(points[i]) == "readonly")
+        for i in marks
+        if not (points and _key(points[i]) == "readonly")
     ]
     return Roster("canvas", sheet, header, entries, columns)
+
+
+def _points_row(body: list[Row], id_column: int, marks: list[int]) -> Row | None:
+    """Canvas's 'Points Possible'. Under another label, it is the numbers above the students."""
+    labelled = [row for row in body if "pointspossible" in map(_key, row.texts)]
+    above = takewhile(lambda row: not row[id_column], body)
+    numeric = [row for row in above if any(sheets.is_number(row[i]) for i in marks)]
+    return next(iter(labelled + numeric), None)
 
 
 def _entry(row: Row, lms_id: str, name: str, logins: list[str]) -> Entry:

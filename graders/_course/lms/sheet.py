@@ -8,7 +8,7 @@ from pathlib import Path
 MAX_MB = 20
 SEPARATORS = ",;\t|"
 
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[Ee][+-]?\d{1,2})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '\xa0\u202f])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 

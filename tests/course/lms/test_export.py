@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 
@@ -90,6 +91,17 @@ def test_scores_are_nbgraders_own(canvas):
     assert float(table(canvas)[0]["doejane_1"]["score"]) == expected == 2.75
 
 
+def test_work_past_the_due_date_is_late_even_with_no_penalty(canvas):
+    with canvas.gradebook() as book:
+        book.update_or_create_assignment(FIRST, duedate="2026-10-05 17:00:00")
+        for student in ("poeal_3", "gone_6"):
+            book.update_or_create_submission(FIRST, student, timestamp="2026-10-05 17:00:01")
+        book.find_submission(FIRST, "gone_6").extension = timedelta(seconds=1)
+        book.db.commit()
+    rows, _ = table(canvas)
+    assert (rows["poeal_3"]["late"], rows["gone_6"]["late"]) == ("yes", "no")
+
+
 def test_an_old_mark_is_not_given_for_new_work(canvas):
     collect(canvas, {"doejane_1_10_a.ipynb": "new"})
     row = table(canvas)[0]["doejane_1"]
@@ -132,6 +144,20 @@ def test_only_the_marks_change_in_a_moodle_sheet(moodle, save):
     text, said = fill(moodle, save(MOODLE.format("", "")), "--format", "moodle")
     assert text == save(MOODLE.format("85", "20"))
     assert "scaled from 10 to 100 points" in said
+
+
+@pytest.mark.parametrize("label", ["Points Possible", "Mögliche Punkte", "满分", ""])
+@pytest.mark.parametrize("maximum", ["25.00", "25", "2.500E+01"])
+def test_marks_are_scaled_to_canvass_maximum_however_it_is_written(canvas, label, maximum):
+    sheet = CANVAS.replace("Points Possible", label).replace("10.00", maximum)
+    assert fill(canvas, sheet.format("", ""))[0] == sheet.format("18.75", "5")
+
+
+def test_a_sheet_without_a_maximum_is_reported(canvas):
+    sheet = CANVAS.replace("    Points Possible,,,,,5.00,10.00,(read only)\n", "")
+    text, said = fill(canvas, sheet.format("", ""))
+    assert text == sheet.format("7.5", "2")
+    assert "states no maximum, so the marks are out of 10" in said
 
 
 def test_other_languages_and_decimal_commas(moodle):
