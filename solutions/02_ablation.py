@@ -1,22 +1,47 @@
 # %% [markdown]
-# # 2. Ablation
+# # 2. Ablation: what does the model need?
+#
+# Lesson 1 ended with suspects and no proof. Head 0.2 at C1 looks at the column that decides a
+# carry; head 0.2 at A1 writes more loudly than any other site. Does the answer depend on either?
+#
+# There is a blunt way to find out: knock one part out in the middle of a run, let the rest of the
+# model carry on, and see what breaks. This is called **ablation**. The model has 84 sites (two
+# layers, three heads, 14 positions). By the end of this lesson you will have knocked out every one,
+# and found the handful that compute one digit of the answer.
+#
+# You need three things: a measure of damage, a way to knock a site out, and a way to do it while
+# the model runs.
 
 # %% tags=["setup"]
-import einops  # noqa: F401
+from functools import partial
+
+import einops
 import torch
-import torch.nn.functional as F  # noqa: F401
+import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor
 from transformer_lens.hook_points import HookPoint
 from transformer_lens.model_bridge import TransformerBridge
 
-import graders  # noqa: F401
+import graders
 import sumtrans
-from graders import check  # noqa: F401
+from graders import check
 from sumtrans import data, plots
 
 model = sumtrans.load_model().requires_grad_(False)
-toks = sumtrans.SumDataset(1000).toks
+toks = sumtrans.SumDataset(500).toks
+
+# %% [markdown]
+# ## Measuring damage
+#
+# One loss for the whole answer would say *that* a site matters. A loss for each digit says what it
+# matters *for*. So we keep the digits apart:
+#
+# $$L_i = -\ln p(C_i \mid \text{the tokens before it}).$$
+#
+# Recall that the answer is predicted one position early, at `=`, C0, C1 and C2. This function takes
+# logits and not a model, because soon they will come from a model that we have tampered with. Such
+# a model can be wrong with astronomical confidence, so take care how you compute the logarithm.
 
 
 # %% tags=["answer"]
@@ -27,6 +52,7 @@ def digit_losses(
 
     That is -log of the probability which the logits one position earlier give the right digit,
     with the softmax over all tokens. The sums may have any number of digits n: seq is 3n + 2.
+    The loss must stay finite even where the probability is too small for a float32.
 
     >>> one = data.encode("27+15", num_digits=2)  # 27+15=42
     >>> logits = torch.zeros(1, 8, 12)  # no idea: each digit costs log(12)
@@ -39,6 +65,48 @@ def digit_losses(
     log_probs = logits[:, -n - 1 : -1].log_softmax(-1)
     return -log_probs.gather(-1, toks[:, -n:, None]).squeeze(-1)
     ### END SOLUTION
+
+
+# %% [markdown]
+# First we need a sense of scale. The figure sets the model's loss beside what it would score if
+# it were no use at all: each sum marked with the logits of a *different* sum.
+#
+# **Predict.** An even guess among ten digits costs 2.3 nats. Will the mismatched logits score
+# better than that, about the same, or worse?
+
+# %%
+digit_names = ["C0", "C1", "C2", "C3"]
+clean_logits = model(toks)
+scale = {
+    "the model": digit_losses(clean_logits, toks).mean(0),
+    "another sum's logits": digit_losses(clean_logits.roll(1, 0), toks).mean(0),
+}
+plots.bars(
+    scale,
+    x=digit_names,
+    x_title="answer digit",
+    y_title="loss (nats)",
+    title="The scale of the loss",
+    marks={"an even guess": torch.tensor(10.0).log()},
+    log_y=True,
+)
+
+# %% [markdown]
+# Far worse: over 30 nats on every digit, where the model itself stays below 0.002. This model
+# does not hedge, so when it is wrong it is confidently wrong. Bear that in mind below. A rise of 1
+# nat is already serious damage, and a rise of 20 does not make a site twenty times as important.
+#
+# ## Knocking out a site
+#
+# What should stand in for a site's activation? Zero is the obvious choice. But split the activation
+# for sum $b$ into its mean over the batch and the rest:
+#
+# $$z_b = \bar z + (z_b - \bar z).$$
+#
+# Only the second term says anything about this sum. The first is a constant, which the model is
+# free to use as a bias. Zero removes both, and so may break the model for a reason that has nothing
+# to do with information. **Mean ablation** puts $\bar z$ in place of $z_b$. The site still says
+# what it says on average, but no longer knows which sum it is in.
 
 
 # %% tags=["answer"]
@@ -59,6 +127,69 @@ def mean_ablate(
     ablated[:, pos, head] = activation[:, pos, head].mean(0)
     return ablated
     ### END SOLUTION
+
+
+# %% [markdown]
+# Here is your function at work on the $z$ of head 0.2 at C1, for a dozen sums.
+
+# %%
+dozen = model.run_with_cache(toks[:12])[1]["blocks.0.attn.hook_z"]
+plots.heatmap(
+    [dozen[:, 11, 2].tolist(), mean_ablate(dozen, 2, 11)[:, 11, 2].tolist()],
+    y=data.decode(toks[:12]),
+    facets=["before", "after"],
+    x_title="entry of z",
+    y_title="sum",
+    title="Mean ablation of head 0.2 at C1",
+    columns=2,
+)
+
+# %% [markdown]
+# Afterwards every row is the same, so nothing downstream can tell the sums apart by this site. Note
+# that the mean comes from the batch: on a batch of one sum, mean ablation would do nothing.
+#
+# ## Hooks
+#
+# Editing the cache changes nothing, as the run is already over. To step in *during* a run, you give
+# TransformerLens a **hook**: a function that it calls when it reaches a named activation.
+#
+# - The hook receives the activation, and a second argument that must be called `hook`.
+# - If it returns a tensor, the model goes on with that one instead. If it returns nothing, the
+#   model goes on with the activation that it had.
+# - `model.run_with_hooks(toks, fwd_hooks=[(name, function), ...])` attaches any number of hooks,
+#   runs the model, takes the hooks off again, and returns the logits.
+#
+# There is also `model.add_hook`, but its hooks stay on and quietly change every later run, so the
+# checks refuse an answer that leaves one behind. `model.reset_hooks()` clears them all.
+#
+# This hook sets one site to *zero*. The site is head 0.1 at C1, which lesson 1 found to be little
+# more than a bias.
+
+
+# %%
+def zero_one_site(z: Tensor, hook: HookPoint) -> Tensor:
+    print(f"{hook.name} has shape {list(z.shape)}")
+    z = z.clone()
+    z[:, 11, 1] = 0  # every sum, position C1, head 1
+    return z
+
+
+zeroed_logits = model.run_with_hooks(toks, fwd_hooks=[("blocks.0.attn.hook_z", zero_one_site)])
+zeroed_rise = (digit_losses(zeroed_logits, toks) - digit_losses(clean_logits, toks)).mean(0)
+print("rise in loss:", zeroed_rise.round(decimals=2))
+
+# %% [markdown]
+# The loss of C2 goes up by 3.4 nats. Hold that thought, and write the mean version. It asks one of
+# two questions about a site:
+#
+# | Mode | Replaces, at that position | Asks |
+# |---|---|---|
+# | `"write"` | `blocks.{layer}.attn.hook_z` | Does what the head **writes here** matter? |
+# | `"read"` | `hook_q`, `hook_k` and `hook_v` of the same layer | Does what the head **reads from here** matter? |
+#
+# A head's result is $z W_O$, which is linear in $z$, so ablating $z$ is the same as ablating the
+# result. And $q$, $k$ and $v$ are all that a head ever learns of a position: $q$ for deciding where
+# to look from there, $k$ and $v$ for when it is looked at.
 
 
 # %% tags=["answer"]
@@ -93,6 +224,50 @@ def ablation_loss(
     ### END SOLUTION
 
 
+# %% [markdown]
+# **Predict.** Three sites from lesson 1 go on trial: the chooser (0.2 at C1), the loudest (0.2 at
+# A1), and the near-constant one that we have just zeroed (0.1 at C1). Which will matter under mean
+# ablation, and for which digit?
+
+# %%
+trial = {
+    "0.2 at C1": ablation_loss(model, toks, 0, 2, 11),
+    "0.2 at A1": ablation_loss(model, toks, 0, 2, 1),
+    "0.1 at C1": ablation_loss(model, toks, 0, 1, 11),
+    "0.1 at C1, zeroed": zeroed_rise,
+}
+plots.bars(
+    {name: rise.round(decimals=2) for name, rise in trial.items()},
+    x=digit_names,
+    x_title="answer digit",
+    y_title="rise in loss (nats)",
+    title="Three suspects",
+)
+
+# %% [markdown]
+# The chooser matters: without it the loss of C2 rises by 2.1, and no other digit suffers. The
+# loudest site costs at most 0.03, so size is a poor guide to importance. And mean-ablating 0.1 at
+# C1 costs less than 0.01, though zeroing it did more harm than losing the chooser.
+#
+# **Question 1.** Zero ablation calls 0.1 at C1 vital for C2, and mean ablation calls it useless.
+# Explain how both measurements can be right. Which one would you use to trace how the digits of A
+# and B reach the answer, and why?
+
+# %% [markdown] tags=["written"] points=2
+# The site writes nearly the same vector for every sum. The rest of the model was trained with that
+# vector in the stream and relies on it as a bias, so zeroing it gives later parts an input unlike
+# any that they have seen. Mean ablation keeps the vector and removes only its variation, which
+# turns out not to be needed.
+#
+# To trace the digits, use mean ablation. Information about a sum can travel only in what differs
+# between sums, and zeroing mixes that up with the loss of a constant.
+
+# %% [markdown]
+# ## The sweep
+#
+# Picking suspects finds only what you already suspect. The model is small, so try every site.
+
+
 # %% tags=["answer"]
 def ablation_sweep(
     model: TransformerBridge, toks: Int[Tensor, "batch seq"], layer: int, mode: str = "write"
@@ -109,6 +284,62 @@ def ablation_sweep(
         rows.append(torch.stack(rises))
     return torch.stack(rows)
     ### END SOLUTION
+
+
+# %% [markdown]
+# Each sweep below runs the model 84 times, so give it a few seconds. There is a panel for each
+# answer digit.
+#
+# **Predict.** Start with the last layer. At which positions *can* a write in layer 1 affect the
+# loss of C2?
+
+# %%
+writes_1 = ablation_sweep(model, toks, 1, "write")
+plots.ablation_sweep(writes_1, layer=1, title="Layer 1: where do its writes matter?")
+
+# %% [markdown]
+# Only at C1. No attention follows layer 1, so what it writes can never leave its position. The
+# blank cells had to be blank, which makes this figure a good test of the method. At the four
+# positions that predict, all three heads matter. Head 1.0 matters most, but for C0.
+#
+# **Predict.** Layer 0 has more freedom, since layer 1 can fetch its work. In lesson 1 it attended
+# to column 2 from two positions, B2 and C1. Will C2 need both?
+
+# %%
+writes_0 = ablation_sweep(model, toks, 0, "write")
+plots.ablation_sweep(writes_0, layer=0, title="Layer 0: where do its writes matter?")
+
+# %% [markdown]
+# It needs both, and the early one most. In the panel for C2, heads 0.0 and 0.1 at B2 cost 23 and 15
+# nats; at C1, head 0.0 costs 12 and head 0.2 costs 2. The panels for C1 and C3 repeat this, one
+# position to the left and right, with one telling gap. **C3 does not need head 0.2 at all, and C3
+# is the one digit that never receives a carry.**
+#
+# C0 goes its own way. It needs head 0.0 as early as A0, and its second head at `=` is 0.1. A
+# trained model owes us no tidiness.
+#
+# So much for where the heads write. Now for where they get their information.
+#
+# **Predict.** If 0.2 supplies the carry into C2, which positions must it read?
+
+# %%
+reads_0 = ablation_sweep(model, toks, 0, "read")
+plots.ablation_sweep(reads_0, layer=0, title="Layer 0: which positions must it read?")
+
+# %% [markdown]
+# For C2, heads 0.0 and 0.1 read the digit's own column, A2 and B2, while head 0.2 reads only the
+# next one, A3 and B3. For C1 it is the same, a column to the left. For C0 it is 0.1 that reads the
+# next column. That gives three suspects for the carries: 0.1 at `=`, 0.2 at C0 and 0.2 at C1.
+#
+# Notice what is blank. No head of layer 0 needs to read the answer's own digits. Nor does any need
+# to read `=`, but that proves nothing: in layer 0 the query, key and value at `=` are the same in
+# every sum, so replacing them with their means changes nothing. Mean ablation is blind to
+# constants, however much they matter.
+#
+# ## From a map to a circuit
+#
+# A **circuit** is a small part of a model that does one job by itself. To propose one for C2, we
+# pick out the sites at the top of the sweeps.
 
 
 # %% tags=["answer"]
@@ -131,10 +362,100 @@ def top_sites(
 
 
 # %%
-plots.ablation_sweep(ablation_sweep(model, toks[:200], 0), layer=0)
+position_names = data.position_labels()
+ranked = {
+    f"{index}.{h} at {position_names[p]}": float(sweep[h, p, 2])
+    for index, sweep in enumerate([writes_0, writes_1])
+    for h, p in top_sites(sweep, 2, 5)
+}
+plots.bars(
+    [round(rise, 2) for rise in ranked.values()][:8],
+    x=list(ranked)[:8],
+    x_title="site",
+    y_title="rise in the loss of C2 (nats)",
+    title="The top five sites of layer 0 and the top three of layer 1",
+)
 
 # %% [markdown]
-# **Question.** Why the mean, and not zero?
+# Layer 0 has four sites and then a cliff; layer 1 has its three. Each of these seven is
+# *necessary*: the model fails without it. That does not make them *sufficient*. Two other sites
+# might back each other up, so that neither shows in a sweep that removes one at a time. The real
+# test is to keep the seven and ablate all the other 77 **at once**.
+#
+# That takes 77 hooks, made in a loop, and here Python sets a trap. A `lambda` or `def` in a loop
+# looks up the loop's variables when it is *called*. By then the loop is over, so every hook would
+# ablate the last site. `functools.partial` binds the values straight away.
+#
+# We chose the sites by looking at `toks`, so we test them on fresh sums.
+#
+# **Predict.** With 7 sites out of 84 left, how often will C2 be right? And the other digits?
+
+
+# %%
+def ablate_site(z: Tensor, hook: HookPoint, head: int, pos: int) -> Tensor:
+    return mean_ablate(z, head, pos).to(z.dtype)
+
+
+def accuracy_keeping(kept: list[list[tuple[int, int]]], sums: Tensor) -> Tensor:
+    """Each digit's accuracy when only the (head, pos) pairs in kept[layer] are spared."""
+    hooks = [
+        (f"blocks.{layer}.attn.hook_z", partial(ablate_site, head=head, pos=pos))
+        for layer in range(model.cfg.n_layers)
+        for head in range(model.cfg.n_heads)
+        for pos in range(model.cfg.n_ctx)
+        if (head, pos) not in kept[layer]
+    ]
+    predicted = model.run_with_hooks(sums, fwd_hooks=hooks)[:, -5:-1].argmax(-1)
+    return (predicted == sums[:, -4:]).float().mean(0)
+
+
+fresh = sumtrans.SumDataset(1000, seed=1).toks
+circuits = {
+    f"the 7 sites of C{i}": [
+        [(int(h), int(p)) for h, p in top_sites(sweep, i, k)]
+        for sweep, k in [(writes_0, 4), (writes_1, 3)]
+    ]
+    for i in (2, 1)
+}
+accuracies = {name: accuracy_keeping(kept, fresh) for name, kept in circuits.items()}
+plots.bars(
+    accuracies,
+    x=digit_names,
+    x_title="answer digit",
+    y_title="accuracy",
+    title="Seven sites kept, 77 ablated",
+    marks={"chance": 0.1},
+)
+
+# %% [markdown]
+# With its seven sites, C2 is right in all 1,000 fresh sums, while the other digits are right less
+# than a fifth of the time. The second set of bars is the control: keep seven *other* sites, those
+# of C1, and C2 is lost. We have a circuit.
+#
+# But look at what the control does for its own digit. The same recipe gets C1 right in only 94% of
+# sums, so for C1 the top seven are not the whole story. A sweep proposes a circuit, and only a test
+# like this one can confirm it.
+#
+# **Question 2.** Use the sweeps to tell how C2 is computed: which sites take part, what each might
+# contribute, and how the work done at B2 gets to the prediction. Then name one claim in your story
+# that these ablations have *not* established.
 
 # %% [markdown] tags=["written"] points=2
-# Zero is off the distribution.
+# At B2, heads 0.0 and 0.1 combine A2 and B2, and layer 1, attending from C1, fetches what they
+# wrote. At C1 itself, head 0.0 reads the same two digits, and head 0.2 reads A3 and B3. So the
+# first three sites plausibly give the column's own sum, the fourth gives the carry, and the three
+# heads of layer 1 at C1 bring these together.
+#
+# The ablations show which sites and positions are needed, and that the seven suffice. They do not
+# show *what* any site encodes. That the fourth site's result is the carry, and not some other
+# function of A3 and B3, is still a guess. So is the claim that the others hold a sum.
+
+# %% [markdown]
+# ## What you know now
+#
+# You can step into a running model with hooks, and you have turned 84 sites into a circuit of
+# seven. From here on, `sumtrans.ablation` has these functions ready, with a much faster sweep.
+#
+# Ablation says *where*, and never *how*. Head 0.2 seems to compute a carry, yet all that a head can
+# do is take a weighted average of values. How can an average tell whether two digits reach ten? For
+# that you have to read the weights, in lesson 3, `03_qk`.

@@ -11,7 +11,9 @@ from graders._catalogue.ablation import tensors
 from graders._judge.cases import Case, Draw
 from graders._judge.compare import Close
 from graders._judge.exercise import Exercise, Function, Mistake
+from graders._judge.models import ModelSpec
 from sumtrans import ablation, carry
+from sumtrans._config import Architecture
 from sumtrans._types import Mode, Tokens
 from sumtrans.predictions import digit_losses
 
@@ -139,11 +141,11 @@ ABLATION_LOSS = Exercise(
 
 
 def _sweep_cases(draw: Draw) -> Iterator[Case]:
-    """Few, because a plain answer runs the model twice for each site."""
-    small, wide, _, shared = draw.models
-    yield dict(model=small, toks=draw.toks(small), layer=0, mode="write")
-    yield dict(model=wide, toks=draw.toks(wide), layer=1, mode="read")
-    yield dict(model=shared, toks=draw.toks(shared), layer=0)
+    """Few sites, because a plain answer runs the model twice for each."""
+    narrow = ModelSpec(Architecture(2, 2, 16, 6, 3), draw.wide.seed)
+    yield dict(model=draw.small, toks=draw.toks(draw.small), layer=0, mode="read")
+    yield dict(model=narrow, toks=draw.toks(narrow), layer=1, mode="write")
+    yield dict(model=draw.shared, toks=draw.toks(draw.shared), layer=0)
 
 
 def _altered(change: Callable[[Tensor], Tensor]) -> Function:
@@ -185,7 +187,7 @@ ABLATION_SWEEP = Exercise(
         Mistake(
             "late-binding closure",
             "Every head has the last head's numbers. A function made in a loop looks up the loop's "
-            "variables when it is called, not when it is made: bind them, or run each hook at once.",
+            "variables when it is called, not when it is made. Bind them, or use it at once.",
             _altered(lambda sweep: sweep[-1:].expand_as(sweep)),
         ),
         Mistake(

@@ -19,6 +19,7 @@ LESSON = "02_ablation"
 def _losses_cases(draw: Draw) -> Iterator[Case]:
     for digits, size in ((2, 7), (3, 7), (6, 1)):
         yield dict(logits=2 * draw.randn(size, 3 * digits + 2, 12), toks=draw.toks(digits, size))
+    yield dict(logits=60 * draw.randn(9, 17, 12), toks=draw.toks(5, 9))
     toks = draw.toks(draw.shared, 20)
     yield dict(logits=draw.shared.load()(toks), toks=toks)
 
@@ -41,7 +42,7 @@ DIGIT_LOSSES = Exercise(
     LESSON,
     predictions.digit_losses,
     _losses_cases,
-    Close(atol=2e-5, rtol=1e-4),
+    Close(atol=1e-4, rtol=1e-4),
     points=2,
     difficulty=2,
     minutes=10,
@@ -74,6 +75,12 @@ DIGIT_LOSSES = Exercise(
             "no logarithm",
             "You negate the probability itself. Cross-entropy is built on its logarithm.",
             partial(_losses, score=lambda logits: logits.softmax(-1)),
+        ),
+        Mistake(
+            "log of a softmax",
+            "Right on paper, but a very small probability rounds to 0, and its logarithm is "
+            "infinite. Ablated models go there. PyTorch can take both steps at once, safely.",
+            partial(_losses, score=lambda logits: logits.softmax(-1).log()),
         ),
         Mistake(
             "softmax over positions",

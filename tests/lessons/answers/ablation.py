@@ -25,10 +25,10 @@ def digit_losses__float64_loops(logits, toks):
     )
 
 
-def digit_losses__log_of_softmax(logits, toks):
+def digit_losses__logsumexp(logits, toks):
     n = (toks.shape[1] - 2) // 3
-    right = logits[:, 2 * n + 1 : -1].softmax(-1) * F.one_hot(toks[:, 2 * n + 2 :], 12)
-    return -right.sum(-1).log()
+    logits = logits[:, 2 * n + 1 : -1]
+    return logits.logsumexp(-1) - (logits * F.one_hot(toks[:, 2 * n + 2 :], 12)).sum(-1)
 
 
 def mean_ablate__mask(activation, head, pos):
