@@ -168,9 +168,10 @@ plots.heatmap(
 # %% [markdown]
 # It does not. Patching 0.1 at `=` brings the carry only at length 1. At lengths 2 and 3 it does
 # nothing, and 0.2 at `=` brings the carry instead, in at least 95% of the pairs. Every other site
-# of layer 0 is a control, and none of them moves C0. So the carry does not ripple from column to
-# column, as it does on paper. One head reports on the next column, a second on the columns beyond
-# it, both at the same position. Layer 1, and 1.1 most of all, takes the result on from there.
+# of layer 0 is a control, and none of them has any effect to speak of. So the carry does not ripple
+# from column to column, as it does on paper. One head reports on the next column, a second on the
+# columns beyond it, both at the same position. Layer 1, and 1.1 most of all, takes the result on
+# from there.
 #
 # Change the sweep's digit from 0 to 1, and its lengths to 1 and 2, and you will see the same two
 # heads trade jobs: for C1, 0.2 at C0 brings length 1 and 0.1 at C0 brings length 2.
@@ -313,11 +314,9 @@ def variance_explained(features: Float[Tensor, "n f"], targets: Float[Tensor, "n
     0.25
     """
     ### BEGIN SOLUTION
-    x = torch.cat([features, torch.ones(len(features), 1)], dim=1)
-    fitted = x @ torch.linalg.lstsq(x, targets).solution
-    residual = (targets - fitted).square().sum()
-    total = (targets - targets.mean(0)).square().sum()
-    return float(1 - residual / total)
+    x, y = features - features.mean(0), targets - targets.mean(0)
+    residuals = y - x @ torch.linalg.lstsq(x, y).solution
+    return float(1 - residuals.square().sum() / y.square().sum())
     ### END SOLUTION
 
 
@@ -347,12 +346,12 @@ plots.bars(
 )
 
 # %% [markdown]
-# **As an account of what layer 0 writes, the guess fails.** At B3 the angles explain 14% of the
-# variance and the additive rival 77%; at C2 it is 14% against 74%. Mostly, these heads copy the two
-# digits side by side. The clean function of $x + y$ first appears in layer 1's output, where the
-# angles explain 78%.
+# **As an account of what layer 0 writes, the guess fails.** At B3 the angles explain about 15% of
+# the variance and the additive rival about 75%, and at C2 it is much the same. Mostly, these heads
+# write something about $a$ plus something about $b$. The clean function of $x + y$ first appears in
+# layer 1's output, where the angles explain about 80%.
 #
-# Yet the angles are not nothing. Two random features would explain about 2%, and at both places
+# Yet the angles are not nothing. Two random features explain 2% on average, and at both places
 # the angles take more than half of what the additive fit leaves over. Does the model use this small
 # part? Variance cannot tell us, but an intervention can. If we freeze a head's attention at its
 # mean over the batch, the head's output becomes a fixed weighted sum of one vector for each token.
@@ -381,7 +380,7 @@ plots.bars(
 # to about 40%. Freezing 0.0 at C2 leaves an accuracy of about 60%. Freezing the third head at B3,
 # as a control, costs nothing. So the model does depend on layer 0's attention moving with the
 # digits. It depends on layer 1's too: freezing that leaves about 65%. The sum is formed in two
-# stages, and no single head carries out the identity.
+# stages, and layer 0 does not carry out the identity by itself.
 #
 # **Question.** A colleague reads the fits and writes: "Layer 0's sum heads are three-quarters
 # additive, so the interaction between the two digits is a small correction that we can ignore."
@@ -477,12 +476,17 @@ plots.bars(
     list(recovered.values()),
     x=list(recovered),
     y_title="loss recovered",
-    marks={"our aim": 0.95},
     title=f"The story alone gets {complete.accuracy:.1%} of the answer digits right",
 )
 
 # %% [markdown]
-# COMPLETE
+# The story recovers more than 99% of the loss, while random circuits of its size recover about 35%.
+# Without the sum sites it recovers next to nothing, and without layer 1 less than a third.
+#
+# Before we celebrate, look at the other bars. Nothing can add without its carries, yet without the
+# carry sites the circuit still recovers 92%. The measure is generous. Accuracy is stricter: the
+# story alone gets 97% of the digits right, where the whole model gets them all. So the sites that
+# we have not named do a little real work, and the story is nearly complete, but not quite.
 #
 # **Question.** Leaving out the chain sites hardly moves the loss recovered, although patching
 # showed that they alone bring the long carries. Give two reasons why this measure hides them, and

@@ -129,7 +129,8 @@ VARIANCE_EXPLAINED = Exercise(
     hints=(
         "`torch.linalg.lstsq(X, Y).solution` is the W that brings `X @ W` closest to Y. It fits "
         "all of Y's columns at once.",
-        "An intercept is one more feature, which is always 1.",
+        "An intercept is one more feature, which is always 1. Centring both the features and the "
+        "targets has the same effect.",
         "Both sums of squares run over all rows and all columns. Divide once, at the end.",
     ),
     mistakes=(

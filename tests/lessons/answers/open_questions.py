@@ -66,9 +66,9 @@ def variance_explained__projection_in_float64(features, targets):
     return ((torch.linalg.qr(x).Q.T @ y).norm() / y.norm()).item() ** 2
 
 
-def variance_explained__pinverse(features, targets):
+def variance_explained__column_of_ones(features, targets):
     x = torch.cat([features, torch.ones(len(features), 1)], dim=1)
-    error = F.mse_loss(x @ x.pinverse() @ targets, targets)
+    error = F.mse_loss(x @ torch.linalg.lstsq(x, targets).solution, targets)
     return float(1 - error / targets.var(0, correction=0).mean())
 
 
@@ -89,9 +89,8 @@ def loss_recovered__own_hooks(model, toks, keep):
             hooks.append((name, partial(patch, name=name, kept=kept)))
         return predictions.digit_losses(model.run_with_hooks(toks, fwd_hooks=hooks), toks).mean()
 
-    return 1 - (loss(keep) - (clean := predictions.digit_losses(logits, toks).mean())) / (
-        loss([]) - clean
-    )
+    clean = predictions.digit_losses(logits, toks).mean()
+    return 1 - (loss(keep) - clean) / (loss([]) - clean)
 
 
 def loss_recovered__float64(model, toks, keep):

@@ -1,0 +1,100 @@
+"""What 07_open_questions says of the default model and the 1-layer one."""
+
+from sumtrans import carry, chains, circuits, data
+
+LABELS = data.position_labels()
+
+
+def claims(ns):
+    for section in (_chains, _chain_sites, _one_layer, _angles, _frozen, _completeness):
+        yield from section(ns)
+
+
+def _about(share):
+    return f"about {round(share * 20) / 20:.0%}"
+
+
+def _name(site):
+    layer, head, pos = site
+    return f"{layer}.{head} at {'`=`' if LABELS[pos] == '=' else LABELS[pos]}"
+
+
+def _chains(ns):
+    _, one, two, three = ns.shares["random sums"]
+    yield f"{one:.0%} of the answer digits have length 1, {two:.0%} have length 2"
+    assert 0.0005 < three < 0.0015
+    assert all((accuracy == 1).all() for accuracy in ns.accuracy.values())
+    yield f"about {ns.chain_loss[3] / ns.chain_loss[1]:.0f} times as high at length 3"
+
+
+def _only_site(sweep):
+    """The one site of layer 0 that brings a carry."""
+    [[head, pos]] = (sweep[0] > 0.05).nonzero().tolist()
+    assert sweep[0, head, pos] >= 0.95
+    return 0, head, pos
+
+
+def _chain_sites(ns):
+    short, long, longest = map(_only_site, ns.sweeps.values())
+    assert short != long == longest
+    [[head, pos]] = (circuits.carry_scores(ns.model, ns.toks[:200])[..., 0] > 0.7).nonzero()
+    yield f"Head {_name((0, head, pos))} is the carry site for C0"
+    yield f"Patching {_name(short)} brings the carry only at length 1"
+    yield f"{_name(long)} brings the carry instead, in at least 95% of the pairs"
+    [strongest] = {int(sweep[1].amax(-1).argmax()) for sweep in ns.sweeps.values()}
+    yield f"Layer 1, and 1.{strongest} most of all"
+    one, two = (_only_site(chains.chain_sweep(ns.model, 1, k, size=100)) for k in (1, 2))
+    assert (one[1], two[1]) == (long[1], short[1])
+    yield f"for C1, {_name(one)} brings length 1 and {_name(two)} brings length 2"
+
+
+def _one_layer(ns):
+    yield "a model with a single layer reaches only about 95%"  # quoted, and then tested
+
+
+def _angles(ns):
+    found = circuits.sum_scores(ns.model, ns.toks[:200])[..., 3] > circuits.SUM_THRESHOLD
+    assert [(h, LABELS[p]) for h, p in found.nonzero()] == [(0, "B3"), (0, "C2"), (1, "B3")]
+    yield "heads 0.0 and 0.1 at B3, and head 0.0 at C2"
+    early, late, last = ns.fits.values()
+    yield f"At B3 the angles explain {_about(early[0])} of the variance"
+    yield f"the additive rival {_about(early[1])}"
+    yield "at C2 it is much the same"
+    assert abs(early[0] - late[0]) < 0.05 and abs(early[1] - late[1]) < 0.05
+    assert all(0.7 < fit[1] < 0.8 for fit in (early, late))  # "three-quarters additive"
+    assert all(fit[2] - fit[1] > (1 - fit[1]) / 2 for fit in (early, late))
+    yield f"layer 1's output, where the angles explain {_about(last[0])}"
+    yield f"Two random features explain {2 / 99:.0%} on average"
+    assert all(fit[3] < 0.06 and fit[4] < 0.25 for fit in (early, late, last))
+
+
+def _frozen(ns):
+    early, late, last, control = ns.frozen.values()
+    yield f"keeps {_about(early.variance)} of their variance"
+    yield f"falls from {control.accuracy:.0%} to {_about(early.accuracy)}"
+    assert control.accuracy == 1
+    yield f"Freezing 0.0 at C2 leaves an accuracy of {_about(late.accuracy)}"
+    yield f"freezing that leaves {_about(last.accuracy)}"
+
+
+def _completeness(ns):
+    assert sorted(ns.circuit) == circuits.find_circuit(ns.model, ns.toks[:200])
+    yield f"names {len(ns.circuit)} of the model's {2 * 3 * 14} sites"
+    whole, no_sum, no_carry, no_chain, no_layer_1, random = ns.recovered.values()
+    assert whole > 0.99 and no_chain > 0.98 and no_sum < 0.05
+    yield "The story recovers more than 99% of the loss"
+    yield f"random circuits of its size recover {_about(random)}"
+    assert 0.15 < no_layer_1 < 1 / 3
+    yield f"without the carry sites the circuit still recovers {no_carry:.0%}"
+    yield f"gets {ns.complete.accuracy:.0%} of the digits right"
+    assert ns.complete.accuracy < 0.99
+    assert chains.error_profile(ns.model, ns.fresh).digit_accuracy == 1
+    unchained = set(ns.circuit) - set(ns.story["chain"])
+    assert _long_chains_right(ns, ns.circuit) > 0.9 > 0.5 > _long_chains_right(ns, unchained)
+
+
+def _long_chains_right(ns, keep):
+    toks = ns.chained[:1000]
+    others = set(ns.product(range(2), range(3), range(14))) - set(keep)
+    predicted = carry.ablated_logits(ns.model, toks, others, "resample").argmax(-1)
+    return (predicted == data.split(toks)[2])[data.chain_length(toks) >= 2].float().mean()
