@@ -10,7 +10,7 @@ from graders._judge.cases import Case, Draw
 from graders._judge.compare import SameSites
 from graders._judge.exercise import Exercise, Mistake
 from graders._judge.models import ModelSpec
-from sumtrans import SumDataset, circuits, data, predictions
+from sumtrans import SumDataset, _sweep, circuits, data, predictions
 from sumtrans._config import Architecture
 from sumtrans._types import Tokens
 
@@ -41,6 +41,11 @@ def _swapped(model: TransformerBridge, toks: Tokens, finder: _Finder) -> _Pairs:
     return [(pos, head) for head, pos in finder(model, toks)]
 
 
+def _resampled(model: TransformerBridge, toks: Tokens) -> Tensor:
+    """The predictions [head, pos, batch, digit] with each site resampled in turn."""
+    return _sweep.patched_predictions(model, toks, toks.roll(1, 0), layer=0)[0]
+
+
 def _share_above(hits: Tensor, rows: Tensor, threshold: float) -> _Pairs:
     """The sites whose hits [head, pos, batch, digit] are above that share of some digit's rows."""
     return circuits._above(((hits & rows).sum(2) / rows.sum(0).clamp(min=1)).amax(-1), threshold)
@@ -52,12 +57,12 @@ def _share_above(hits: Tensor, rows: Tensor, threshold: float) -> _Pairs:
 def _counts_all_rows(model: TransformerBridge, toks: Tokens) -> _Pairs:
     a, b, _ = data.split(toks)
     expected = (a + b + data.carries(toks).roll(1, 0)) % 10
-    follows = circuits._resampled_predictions(model, toks) == expected
+    follows = _resampled(model, toks) == expected
     return _share_above(follows, a >= 0, circuits.CARRY_THRESHOLD)
 
 
 def _counts_any_error(model: TransformerBridge, toks: Tokens) -> _Pairs:
-    wrong = circuits._resampled_predictions(model, toks) != data.split(toks)[2]
+    wrong = _resampled(model, toks) != data.split(toks)[2]
     differs = data.carries(toks) != data.carries(toks).roll(1, 0)
     return _share_above(wrong, differs, circuits.CARRY_THRESHOLD)
 
@@ -127,7 +132,7 @@ def _breaks(
 ) -> _Pairs:
     """The right answer, with the parts that learners get wrong left open."""
     a, b, c = data.split(toks)
-    predicted = circuits._resampled_predictions(model, toks)
+    predicted = _resampled(model, toks)
     broken = (predictions.answer_logits(model, toks).argmax(-1) == c) | (not needs_right)
     for digit in fine(a + b, c):
         broken = broken & (predicted != digit)
