@@ -41,12 +41,14 @@ class Recipe:
     """The last share of the steps, in which the hardest sums are replayed and decay fades."""
     circle_init: bool = False
     """Start the unembedding with the digits on a circle."""
+    search_size: int = 1024
+    """How many fresh sums each search for hard ones looks through, while polishing."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
             if not value >= 0:
                 raise ValueError(f"{name} must not be negative, but is {value}.")
-            if name in ("steps", "batch_size", "rate") and value == 0:
+            if name in ("steps", "batch_size", "rate", "search_size") and value == 0:
                 raise ValueError(f"{name} must be above 0.")
             if name.endswith("_share") and value > 1:
                 raise ValueError(f"{name} must be from 0 to 1, not {value}.")

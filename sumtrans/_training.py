@@ -61,7 +61,7 @@ def train(start: Architecture | Path, recipe: Recipe, path: Path) -> Iterator[Ch
         toks = fresh(recipe.batch_size)
         if polished:
             if step % _MINE_EVERY == 0:
-                hard = _hardest(weights, [hard, _mutate(hard, rng), fresh(2 * _HARD_POOL)])
+                hard = _hardest(weights, [hard, _mutate(hard, rng), fresh(recipe.search_size)])
             replayed = int(_HARD_SHARE * recipe.batch_size)
             toks[:replayed] = hard[torch.randint(len(hard), (replayed,), generator=rng)]
         optimiser.zero_grad()
