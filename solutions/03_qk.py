@@ -144,9 +144,9 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# You will not. The axes are coordinates of the residual stream, and nothing in training ties a
-# coordinate to a digit or a position. To read the matrix, we must put vectors that we understand
-# on both sides of it.
+# You will not. A few rows and columns are strong, but the axes are coordinates of the residual
+# stream, and nothing here says which digit or position a coordinate stands for. To read the matrix,
+# we must put vectors that we understand on both sides of it.
 #
 # In layer 0 we know them all. The stream is a token's embedding plus a position's, $x_i = e_i +
 # p_i$, so the score splits in two:
@@ -330,7 +330,14 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# @@RHO@@
+# Only about 0.1% of random rows get that far, yet 12 of the 24 sites do. Our three score 0.96 (0.1
+# at `=`), 0.94 (0.2 at C0) and 1.00 (0.2 at C1). Where they miss a perfect score, it is only by
+# swapping two digits that add up to 9.
+#
+# So the order is no accident. But there are three carries to find, and we have far more than three
+# sites. Nor are they separate discoveries: all the positions of a head share its keys, so any query
+# that leans one way along the keys' V gets the staircase, and any that leans the other way gets its
+# reverse.
 #
 # ## Following the hierarchy is not computing a carry
 #
@@ -369,7 +376,20 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# @@KINDS@@
+# Just our three. Read the two figures row by row, and the sites fall into four kinds:
+#
+# - **Carry sites.** 0.1 at `=`, 0.2 at C0 and 0.2 at C1 look at one column, and ablating them hurts
+#   the digit to its left, by 4.3, 3.6 and 2.1 nats. No other digit suffers.
+# - **Sum sites.** Four sites of head 0.0 look at one column too, but they hurt that column's *own*
+#   digit, and leave the one to its left alone. They belong to the sum.
+# - **Idle sites.** Four sites of head 0.2 cost nothing to ablate. One of them, 0.2 at B1, has $\rho
+#   = -1.00$, and spends 96% of its attention on the `+` sign. It ranks the digits with great care,
+#   and then hardly looks at them.
+# - **A puzzle.** 0.1 at C0 is a perfect staircase and looks at the last column, yet it matters only
+#   to C1, two columns away, and only a little. That smells of a carry that travels, as in 1047 +
+#   1058. Lesson 7 follows it up.
+#
+# Ranked by $|\rho|$ alone, an idle site would have come ahead of two of the three real ones.
 #
 # **Question.** A colleague finds a site with $\rho = -1$ in another model, and reports a carry
 # circuit. Could a head that follows the hierarchy *in reverse* compute the carry by reporting the
@@ -419,17 +439,26 @@ plots.digit_pairs(
 )
 
 # %% [markdown]
-# @@REAL@@
+# The first two panels show an hourglass: A's digit gets the attention where it is further from the
+# middle than B's. (On the main diagonal the two digits are the same, so there is nothing to
+# choose.) Leave out the columns that add up to 9, and at all three carry sites the digit with more
+# attention gives the right carry in 100% of our sums. At the control it does so in 85%: that site
+# has preferences too, but they are not the hierarchy.
+#
+# On the line $a + b = 9$ the model departs from our rule. For 0.2 at C0 the low digit gets 49% of
+# the attention, an even split. For 0.2 at C1, which reads the last column, it leads with 68%.
 #
 # **Question.** Our rule on paper gives a tie to the low digit, so that 4 + 5 looks just like 4 + 4.
-# Why is a model that keeps these two apart better at adding? Give a sum that shows it.
+# Why is a model that keeps these two apart better at adding? Give a sum that shows it, and say why
+# it matters less in the last column.
 
 # %% [markdown] tags=["written"] points=2
 # A column that adds up to 9 makes no carry itself, but it passes on one that arrives from its
 # right. A column that adds up to less stops it. In 1047 + 1058 the last column carries, 4 + 5
 # passes that on, and the answer is 2105. In 1047 + 1048 the same carry stops at 4 + 4, giving 2095.
 # To get C1 right in both, the model needs three states for a column: no carry, carry, and "ask the
-# next column". Splitting the attention on a tie can supply the third.
+# next column". Splitting the attention on a tie can supply the third. No carry ever arrives in the
+# last column, so two states are enough there.
 
 # %% [markdown]
 # ## What we have

@@ -36,10 +36,10 @@ toks = sumtrans.SumDataset(1000).toks
 # $$M = U \operatorname{diag}(S) \, V^\top = \sum_{i=0}^{k-1} s_i \, u_i v_i^\top ,
 # \qquad k = \min(m, n) .$$
 #
-# This is the *thin* SVD. The $u_i$ are the orthonormal columns of $U$. The $v_i$ are the orthonormal
-# rows of $V^\top$, which PyTorch calls `Vh`. The *singular values* $s_0 \ge s_1 \ge \dots \ge 0$
-# say how much each term counts, and the first $r$ terms are the closest that any matrix of rank $r$
-# comes to $M$.
+# This is the *thin* SVD. The $u_i$ are the orthonormal columns of $U$, and the $v_i$ are the
+# orthonormal rows of $V^\top$, which PyTorch calls `Vh`. The *singular values*
+# $s_0 \ge s_1 \ge \dots \ge 0$ say how much each term counts. The first $r$ terms are the closest
+# that any matrix of rank $r$ comes to $M$.
 #
 # The factors are not unique. Negating both $u_i$ and $v_i$ changes nothing, and where singular
 # values tie or vanish, their directions can be rotated among themselves. The checks accept every
@@ -92,7 +92,9 @@ heads = ["head 0.0", "head 0.1", "head 0.2"]
 plots.spectrum(ov_S, names=heads, title="Singular values of each head's OV circuit")
 
 # %% [markdown]
-# @@OVS@@
+# Head 0.2 is close to having one direction: its first holds 92% of the squared singular
+# values. For head 0.1 that is 82%. Head 0.0, with 61%, has a long tail of directions that still
+# count.
 #
 # **Predict.** Where will the ten digits lie along the first direction of head 0.2? (We choose its
 # sign so that 9 is on the positive side.)
@@ -108,7 +110,12 @@ plots.lines(
 )
 
 # %% [markdown]
-# @@STEP@@
+# A step. Head 0.2 writes about one value for all of 0 to 4, and about one value of the other sign
+# for all of 5 to 9. That is the missing half of the carry: *is the chosen digit 5 or more?* Head
+# 0.1 does the same.
+#
+# But head 0.0 also changes sign between 4 and 5, and we found no carry site in it. A step in OV is
+# no more proof of a carry than a staircase in QK was.
 #
 # A sum needs more than high or low. It wraps round from 9 to 0, so a natural guess is that head 0.0
 # puts the digits on a circle. Here are all three heads, on each pair of their first three
@@ -118,7 +125,10 @@ plots.lines(
 plots.ov_circuits((ov_U, ov_S, ov_Vh), layer=0)
 
 # %% [markdown]
-# @@OVCIRCLE@@
+# The guess half holds. On its first two directions, head 0.0 does take the digits once round the
+# origin, in order. But it is a poor circle: 5 to 9 are bunched together, and the gap from 4 to 5 is
+# wider than that whole bunch. We cannot claim from this picture to know how the sum is computed.
+# For heads 0.1 and 0.2, the same plane shows a low group and a high group.
 #
 # ### The two halves together
 #
@@ -154,7 +164,15 @@ plots.digit_pairs(
 )
 
 # %% [markdown]
-# @@LEVELS@@
+# Three levels, and there is the triangle that we drew on paper in the last lesson. The output is
+# low where $a + b < 9$ and high where $a + b > 9$. Where $a + b = 9$, the split attention mixes a
+# low digit's message with a high one's, and the output lands in between. In our 1000 sums the three
+# ranges never overlap, at any of the three carry sites. So one number says "no carry", "carry" or
+# "it depends on the next column".
+#
+# The control has a step in its OV circuit too, but its QK circuit picks other digits. It draws no
+# such triangle, and no threshold on it separates the carries from the rest. The mechanism needs
+# both halves.
 #
 # ## How the answer is read
 #
@@ -166,9 +184,13 @@ plots.digit_pairs(
 plots.unembedding(model.W_U)
 
 # %% [markdown]
-# Run your eye down one dimension: the weights rise and fall like a wave, and neighbouring digits
-# look alike. That hints at few directions. This time the digits are the *columns*, so the factors
-# swap roles: $U$ holds directions of the stream, and $V^\top$ places the digits on them.
+# Most of the matrix is nearly blank. Run your eye down the two strongest dimensions: each rises and
+# falls once over the ten digits, and one peaks where the other crosses zero, like a cosine and a
+# sine. We are lucky to see that. Had the same pattern been spread over all the dimensions, the heat
+# map would be a blur, but the SVD would find it just as well.
+#
+# This time the digits are the *columns*, so the factors swap roles: $U$ holds directions of the
+# stream, and $V^\top$ places the digits on them.
 
 
 # %% tags=["answer"]
@@ -197,7 +219,13 @@ plots.spectrum(S, title="Singular values of the unembedding")
 plots.unembed_circle((U, S, Vh))
 
 # %% [markdown]
-# @@CIRCLE@@
+# Two, and that is nearly what the model uses: the singular values start 16.0, 13.8, 3.3, 1.9, and
+# the rest are close to zero. On one direction, only the digits at its two ends could ever win. On
+# two, every digit can be outermost, and here they stand **in order, round a circle**. The steps
+# between neighbours run from 31 to 38 degrees, where a perfect circle has 36. (The figure shows the
+# rows of `Vh`. Scaled by the two singular values, the circle is slightly oval.)
+#
+# This circle was not built in: training started from random weights.
 #
 # Why does that work? Put digit $d$ at the angle $2 \pi d / 10$, and let the stream have length $r$
 # and angle $\theta$ in the plane. Then
@@ -248,7 +276,10 @@ plots.bars(
 )
 
 # %% [markdown]
-# @@SHARE@@
+# The circle's plane holds 97% of the unembedding. Random matrices average 35%, and the best of 1000
+# stays below 45%. But notice that the OV circuit of head 0.2 scores higher still, with 99%, and it
+# is a step. A high share says that the digits lie flat. Only the picture says that they form a
+# circle.
 #
 # ## Does the stream use the clock?
 #
@@ -291,7 +322,9 @@ last = project_residual(model, toks, plane, layer=1)
 plots.projection(last, C, title="After layer 1, by the true digit")
 
 # %% [markdown]
-# @@CLUSTERS@@
+# Ten wedges, in the order of the digits, at all four places of the answer. The points of one digit
+# differ a good deal in their distance from the origin, but little in angle. The angle is what picks
+# the digit.
 #
 # **Predict.** Now mark the same points by $(A_i + B_i) \bmod 10$, the column's sum without its
 # carry. Which panel will not change? In the others, where will the sums with a carry lie?
@@ -303,8 +336,9 @@ plots.projection(
 
 # %% [markdown]
 # C3 never receives a carry, so its panel is the same. In the other three, each mark now shows up in
-# two neighbouring clusters: its own when no carry arrives, and the next one when a carry does.
-# On this plane, **a carry is a turn by one step**.
+# two neighbouring wedges: its own when no carry arrives, and the next one when a carry does.
+# On this plane, **a carry is a turn by one step**. That follows from the last figure, so it is no
+# new evidence. But it tells us what the carry sites must bring about.
 #
 # **Predict.** Layer 0 has already looked at every column. Is the hand in place after it?
 
@@ -313,9 +347,9 @@ early = project_residual(model, toks, plane, layer=0)
 plots.projection(early, C, title="After layer 0, by the true digit")
 
 # %% [markdown]
-# @@EARLY@@
+# No. There is structure, but the digits lie on top of each other, and there is no clock.
 #
-# Clusters can flatter, so let us count. We keep only the part of the stream that lies along some
+# Pictures can flatter, so let us count. We keep only the part of the stream that lies along some
 # directions, multiply it by $W_U$ with no bias, and see how often the right digit wins. The control
 # keeps the other eight directions, which are all else that the digits' logits can see.
 
@@ -339,7 +373,9 @@ plots.bars(
 )
 
 # %% [markdown]
-# @@READ@@
+# After layer 1, two numbers out of 48 give over 99% of the digits right. The other eight directions
+# give 19%, where chance is 10%. After layer 0, the plane gives only 18%. So it is layer 1 that sets
+# the hand.
 #
 # **Question.** A colleague looks at the stream after layer 0 and concludes: "Layer 0 has worked out
 # nothing about the answer." What does the figure really show? Give one piece of evidence against

@@ -16,7 +16,7 @@ def _flipped(U, S, Vh):
 
 def _null_space_rotated(U, S, Vh):
     """Where singular values vanish, U and Vh may each be turned on its own."""
-    rank = int((S > 1e-6 * S[0]).sum())
+    rank = int((S / S[0] > 1e-6).sum())
     left, right = (
         torch.block_diag(torch.eye(rank), torch.linalg.qr(torch.randn(10 - rank, 10 - rank)).Q)
         for _ in range(2)
