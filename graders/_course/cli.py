@@ -6,7 +6,7 @@ import typer
 
 from graders._checking import masters
 from graders._course.lms import cli as lms_commands
-from graders._course.lms.cli import Directory
+from graders._course.lms.cli import Directory, say
 
 app = typer.Typer(help="Run the course for a class, on nbgrader.", no_args_is_help=True)
 
@@ -46,13 +46,9 @@ def grade(
         )
     lessons = {name: work[name] for name in work if name in masters.lessons()}
     for name in work.keys() - lessons.keys():
-        _say(f"{name} is not a lesson of sumtrans. Grade it with `nbgrader autograde`.")
-    if not grading.grade(course, lessons, _say, jobs, force) or not lessons:
+        say(f"{name} is not a lesson of sumtrans. Grade it with `nbgrader autograde`.")
+    if not grading.grade(course, lessons, say, jobs, force) or not lessons:
         raise typer.Exit(1)
-
-
-def _say(line: str) -> None:
-    lms_commands._say([line])
 
 
 app.add_typer(lms_commands.app)

@@ -22,7 +22,7 @@ from graders._checking import masters
 from graders._course import grading, record
 from graders._course.course import Course, open_course
 from graders._course.ledger import Ledger
-from graders._course.lms.export import _as_text
+from graders._course.lms.export import as_text
 from graders._course.pages import render
 from graders._course.untrusted import PLOTLY
 
@@ -151,7 +151,7 @@ class Export(ExportPlugin):
                 person = (student.id, student.last_name, student.first_name, student.email)
                 yield [
                     assignment.name, assignment.duedate, work and work.timestamp,
-                    *(_as_text(text or "") for text in person),
+                    *(as_text(text or "") for text in person),
                     *([None] * 3 if found and found.status != "graded" else scores),
                     assignment.max_score,
                 ]  # fmt: skip

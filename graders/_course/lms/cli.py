@@ -1,7 +1,7 @@
 """The `sumtrans course` commands that bring work in and take marks out."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +22,13 @@ class Format(StrEnum):
     moodle = "moodle"
 
 
-def _say(lines: Iterable[str]) -> None:
+class Visibility(StrEnum):
+    visible = "visible"
+    after_due_date = "after_due_date"
+    after_published = "after_published"
+
+
+def say(*lines: str) -> None:
     """Students chose some of these words, so control characters do not reach the terminal."""
     for line in lines:
         typer.echo("".join(char if char.isprintable() else " " for char in line))
@@ -65,7 +71,7 @@ def collect(
         if renamed or len(found.collected) == 1:
             lines.append(f"{one.sender.name} is in submitted/{one.student}.")
         lines += [f"{one.student}: {note}" for note in one.notes]
-    _say([*lines, *(f"Not placed: {line}" for line in found.unplaced)])
+    say(*lines, *(f"Not placed: {line}" for line in found.unplaced))
 
 
 @app.command()
@@ -103,7 +109,7 @@ def export(
     else:
         done = exporting.plain(work)
     _save(done.data, output)
-    _say([*done.report, f"Wrote {output}."])
+    say(*done.report, f"Wrote {output}.")
 
 
 @app.command()
@@ -119,6 +125,30 @@ def feedback(
     course = open_course(directory)
     for name in submissions(course, assignment):
         overview = pages.write(course, name)
-        _say(
-            [f"{name}: the class is on {overview}, and each student in {overview.with_suffix('')}"]
-        )
+        say(f"{name}: the class is on {overview}, and each student in {overview.with_suffix('')}")
+
+
+@app.command()
+def gradescope(
+    directory: Directory,
+    assignment: str,
+    output: Output,
+    visibility: Annotated[
+        Visibility, typer.Option(help="When students see their marks and diagnoses.")
+    ] = Visibility.after_due_date,
+) -> None:
+    """Build a Gradescope autograder for one assignment."""
+    from graders._course.course import open_course
+    from graders._course.gradescope.bundle import bundle
+
+    if output.suffix.casefold() != ".zip":
+        raise ValueError(f"Gradescope takes a zip. Name the file {output.stem}.zip.")
+    course = open_course(directory)
+    made = bundle(course, course.assignment(assignment), visibility)
+    _save(made.data, output)
+    say(
+        f"Wrote {output}. It holds the assignment's seed, so keep it from students.",
+        f"In Gradescope, give the autograder {made.automatic_points:g} points, manual grading "
+        f"{made.manual_points:g}, and the container at least "
+        f"{math.ceil(course.limits.memory_mb / 1024) + 1} GB of memory.",
+    )

@@ -37,7 +37,7 @@ def submissions(course: Course, assignment: str | None) -> dict[str, list[Result
 def plain(work: dict[str, list[Result]]) -> Export:
     everything = [result for group in work.values() for result in group]
     text = io.StringIO()
-    csv.writer(text).writerows([COLUMNS, *(map(_as_text, _row(one)) for one in everything)])
+    csv.writer(text).writerows([COLUMNS, *(map(as_text, _row(one)) for one in everything)])
     report = [f"Rows written: {len(everything)}."]
     for assignment, group in work.items():
         report += [f"{assignment}: {_no_score(one)}" for one in group if one.score is None]
@@ -63,7 +63,7 @@ def _row(result: Result) -> list[str]:
     ]
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 

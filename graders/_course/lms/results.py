@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from graders._course import record
 from graders._course.course import Course
+from graders._course.ledger import Ledger
 from graders._course.lms import students
 from graders._course.lms.students import Sender
 
@@ -19,13 +20,6 @@ _OF_STUDENT = """
     JOIN submitted_notebook ON submitted_notebook.id = entry.notebook_id
     JOIN submitted_assignment ON submitted_assignment.id = submitted_notebook.assignment_id
     JOIN base_cell ON base_cell.id = entry.cell_id
-"""
-_POINTS = f"""
-    SELECT base_cell.name, coalesce(grade_cells.max_score, task_cells.max_score) AS points
-    FROM base_cell {_OF_ASSIGNMENT}
-    LEFT JOIN grade_cells ON grade_cells.id = base_cell.id
-    LEFT JOIN task_cells ON task_cells.id = base_cell.id
-    WHERE points IS NOT NULL
 """
 _GRADES = f"""
     SELECT student_id, base_cell.name, coalesce(late_submission_penalty, 0),
@@ -91,21 +85,18 @@ def number(value: float, places: int = 2) -> str:
 
 
 def _query(course: Course, query: str, assignment: str) -> list[tuple]:
-    path = course.root / "gradebook.db"
     try:
-        with closing(sqlite3.connect(path)) as database:
+        with closing(sqlite3.connect(course.database)) as database:
             return database.execute(query, [assignment]).fetchall()
     except sqlite3.DatabaseError as error:
-        raise ValueError(f"Cannot read {path}: {error}.") from error
-
-
-def cell_points(course: Course, assignment: str) -> dict[str, float]:
-    return dict(_query(course, _POINTS, assignment))
+        raise ValueError(f"Cannot read {course.database}: {error}.") from error
 
 
 def results(course: Course, assignment: str) -> list[Result]:
     """One for each student who handed the assignment in."""
-    points = cell_points(course, assignment)
+    if not (handed_in := course.students(assignment)):
+        return []
+    points = Ledger(course, assignment).points
     grades: dict[str, dict[str, Grade]] = defaultdict(dict)
     comments: dict[str, dict[str, str]] = defaultdict(dict)
     penalties = {}
@@ -133,4 +124,4 @@ def results(course: Course, assignment: str) -> list[Result]:
             grades[student], comments[student], penalties[student], student in overdue,
         )  # fmt: skip
 
-    return [result(student) for student in course.students(assignment)]
+    return [result(student) for student in handed_in]

@@ -1,0 +1,1 @@
+"""An autograder for Gradescope: `bundle` makes its zip, and `run` is what runs there."""

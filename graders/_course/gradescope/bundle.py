@@ -1,0 +1,89 @@
+"""The autograder's zip: its two scripts, one assignment's settings, and this very sumtrans."""
+
+import io
+import json
+import re
+import stat
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+
+from graders._checking import masters
+from graders._course.course import Course
+from graders._course.ledger import Ledger
+
+_HERE = Path(__file__).parent
+_SCRIPTS = ("setup.sh", "run_autograder")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    data: bytes
+    automatic_points: float
+    manual_points: float
+
+
+def bundle(course: Course, lesson: str, visibility: str) -> Bundle:
+    if lesson not in masters.lessons():
+        raise ValueError(f"{lesson} is not a lesson of sumtrans, so its graders cannot judge it.")
+    cells = Ledger(course, lesson).points
+    points = {
+        name: cells.pop(f"check_{name}")
+        for name in masters.exercise_names(lesson)
+        if f"check_{name}" in cells
+    }
+    settings = {
+        "lesson": lesson,
+        "seed": course.assignment_seed(lesson),
+        "limits": asdict(course.limits),
+        "points": points,
+        "visibility": visibility,
+    }
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+
+        def add(name: str, content: str | bytes, mode: int = 0o644) -> None:
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, (stat.S_IFREG | mode) << 16  # 3 is Unix
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+        for name in _SCRIPTS:  # read as text, which undoes Windows's line ends
+            add(name, (_HERE / name).read_text(encoding="utf-8"), 0o755)
+        add("assignment.json", json.dumps(settings, indent=1), 0o600)
+        add("python-version.txt", "{}.{}\n".format(*sys.version_info))
+        add("requirements.txt", "".join(f"{line}\n" for line in _requirements("sumtrans")))
+        add("constraints.txt", "".join(f"{n}=={v}\n" for n, v in sorted(_versions().items())))
+        for name, path in _package():
+            add(name, path.read_bytes())
+    return Bundle(data.getvalue(), sum(points.values()), sum(cells.values()))
+
+
+def _package() -> Iterator[tuple[str, Path]]:
+    """Laid out as in a wheel, but without the solved notebooks."""
+    root = _HERE.parents[2]
+    for path in sorted([*root.glob("graders/**/*"), *root.glob("sumtrans/**/*")]):
+        name = path.relative_to(root)
+        if path.is_file() and not {"__pycache__", "_notebooks"} & set(name.parts):
+            yield name.as_posix(), path
+    for lesson in masters.lessons():
+        yield f"graders/_notebooks/exercises/{lesson}.ipynb", masters.stub(lesson)
+
+
+def _requirements(distribution: str) -> list[str]:
+    return [line for line in metadata.requires(distribution) or () if "extra ==" not in line]
+
+
+def _versions() -> dict[str, str]:
+    """Of all that sumtrans depends on, as installed here, less labels such as +cu130."""
+    versions, todo = dict[str, str](), _requirements("sumtrans")
+    while todo:
+        name = re.sub(r"[_.]", "-", re.split(r"[^\w.-]", todo.pop())[0].lower())
+        if name not in versions:
+            with suppress(metadata.PackageNotFoundError):  # it is for another system
+                versions[name] = metadata.version(name).partition("+")[0]
+                todo += _requirements(name)
+    return versions

@@ -1,0 +1,135 @@
+"""The real run_autograder, in the layout that Gradescope documents."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib.metadata import version
+
+import pytest
+
+from graders._checking import masters
+from graders._course.course import open_course
+from graders._course.creation import create
+from tests.checking.notebooks import LESSON, solution, write
+from tests.course.lms.small import run
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
+
+NAMES = masters.exercise_names(LESSON)
+RIGHT = {name: solution(name) for name in NAMES}
+POINTS = masters.points(LESSON) | {NAMES[0]: 7.5}
+
+
+def script(path, line):
+    path.parent.mkdir(parents=True)
+    path.write_text(f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(masters, "lessons", lambda: (LESSON,))
+        made = create(tmp_path_factory.mktemp("course"))
+    with made.gradebook() as book:
+        book.find_grade_cell(f"check_{NAMES[0]}", LESSON, LESSON).max_score = POINTS[NAMES[0]]
+        book.db.commit()
+    settings = made.root / "sumtrans.toml"
+    settings.write_text(settings.read_text().replace("memory_mb = 2048", "memory_mb = 777"))
+    return open_course(made.root)
+
+
+@pytest.fixture(scope="module")
+def built(course):
+    said = run("gradescope", course.root, LESSON, "-o", course.root / "autograder.zip")
+    assert f"the autograder {sum(POINTS.values()):g} points" in said
+    with zipfile.ZipFile(course.root / "autograder.zip") as archive:
+        yield archive
+
+
+@pytest.fixture
+def root(built, tmp_path):
+    """As setup.sh leaves it, but with this Python, and a runuser that needs no root."""
+    root = tmp_path / "autograder"
+    built.extractall(root / "source")
+    shutil.copy(root / "source/run_autograder", root)
+    (root / "run_autograder").chmod(0o755)
+    (root / "submission").mkdir()
+    (root / "results").mkdir()
+    script(root / "venv/bin/python", f'exec {shlex.quote(sys.executable)} "$@"')
+    script(tmp_path / "bin/runuser", 'test "$1 $2 $3" = "-u nobody --" && shift 3 && exec "$@"')
+    return root
+
+
+def grade(root):
+    environment = os.environ | {"PATH": f"{root.parent / 'bin'}:{os.environ['PATH']}"}
+    subprocess.run([root / "run_autograder"], cwd=root, env=environment, check=True)
+    return json.loads((root / "results/results.json").read_text())
+
+
+def scores(results):
+    return {test["name"]: test["score"] for test in results["tests"]}
+
+
+def test_what_the_zip_holds(built, course):
+    for name in ("setup.sh", "run_autograder"):
+        assert built.getinfo(name).external_attr >> 16 & 0o777 == 0o755
+        subprocess.run(["bash", "-n"], input=built.read(name), check=True)
+    assert (
+        f"torch=={version('torch').partition('+')[0]}\n" in built.read("constraints.txt").decode()
+    )
+    files = {name: built.read(name) for name in built.namelist()}
+    seed = str(course.assignment_seed(LESSON)).encode()
+    assert [name for name in files if seed in files[name]] == ["assignment.json"]
+    assert not [name for name in files if course.seed.encode() in files[name]]
+    assert not [name for name in files if "solutions" in name]
+
+
+def test_right_work_under_another_name_beside_the_stub(root):
+    write(root / f"submission/{LESSON}.ipynb", {})
+    write(root / "submission/my work/Final (1).IPYNB", RIGHT)
+    results = grade(root)
+    assert scores(results) == {test["name"]: test["max_score"] for test in results["tests"]}
+    assert scores(results) == POINTS
+    assert "my work/Final (1).IPYNB was graded" in results["output"]
+    assert {test["visibility"] for test in results["tests"]} == {"after_due_date"}
+
+
+def test_wrong_answers_cost_their_own_points_and_cannot_read_the_seed(root, course):
+    secret = root / "source/assignment.json"
+    wrong = {
+        NAMES[-1]: f"def {NAMES[-1]}(*args):\n    raise ValueError(open({str(secret)!r}).read())",
+        NAMES[-2]: f"def {NAMES[-2]}(*args):\n    return bytearray(10**9)",
+    }
+    write(root / f"submission/{LESSON}.ipynb", RIGHT | wrong)
+    results = grade(root)
+    said = {test["name"]: test["output"] for test in results["tests"]}
+    assert scores(results) == POINTS | dict.fromkeys(wrong, 0)
+    assert "PermissionError" in said[NAMES[-1]]
+    assert "MemoryError" in said[NAMES[-2]]  # the default limit would allow it
+    assert str(course.assignment_seed(LESSON)) not in json.dumps(results)
+    assert secret.stat().st_mode & 0o077 == (root / "results").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "reason"),
+    [(f"{LESSON}.ipynb", "unreadable", "cut short"), ("work.pdf", "missing", "only work.pdf")],
+)
+def test_work_that_cannot_be_graded_is_told_why(root, name, status, reason):
+    (root / "submission" / name).write_text('{"cells": [')
+    results = grade(root)
+    assert (results["score"], results["extra_data"]) == (0, {"status": status})
+    assert reason in results["output"]
+
+
+def test_a_fault_of_the_grader_leaves_no_score(root):
+    write(root / f"submission/{LESSON}.ipynb", RIGHT)
+    (root / "results/results.json").write_text('{"score": 1}')
+    (root / "source/graders/_checking/examiner.py").write_text("raise RuntimeError('broken')")
+    with pytest.raises(subprocess.CalledProcessError):
+        grade(root)
+    assert not (root / "results/results.json").exists()
