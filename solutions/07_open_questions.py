@@ -140,7 +140,7 @@ plots.by_chain(chain_loss, y_title="loss (nats)")
 # %% [markdown]
 # Neither. The model gets every digit of these sums right, at every length, and it still does when
 # it is shown the wrong answer digits. It works the chain out from A and B. Only the loss shows any
-# strain: it is about 4 times as high at length 3 as at length 1.
+# strain: it is tiny throughout, but about twice as high at length 3 as at length 1.
 #
 # ### Who follows the chain?
 #
@@ -174,7 +174,8 @@ plots.heatmap(
 # from there.
 #
 # Change the sweep's digit from 0 to 1, and its lengths to 1 and 2, and you will see the same two
-# heads trade jobs: for C1, 0.2 at C0 brings length 1 and 0.1 at C0 brings length 2.
+# heads trade jobs: for C1, 0.2 at C0 brings length 1 and 0.1 at C0 brings length 2. That last site
+# is the puzzle that lesson 3 left open.
 #
 # ## One layer is not enough
 #
@@ -347,9 +348,9 @@ plots.bars(
 
 # %% [markdown]
 # **As an account of what layer 0 writes, the guess fails.** At B3 the angles explain about 15% of
-# the variance and the additive rival about 75%, and at C2 it is much the same. Mostly, these heads
-# write something about $a$ plus something about $b$. The clean function of $x + y$ first appears in
-# layer 1's output, where the angles explain about 80%.
+# the variance and the additive rival about 75%, and at C2 it is about 15% against about 70%.
+# Mostly, these heads write something about $a$ plus something about $b$. The clean function of
+# $x + y$ first appears in layer 1's output, where the angles explain about 75%.
 #
 # Yet the angles are not nothing. Two random features explain 2% on average, and at both places
 # the angles take more than half of what the additive fit leaves over. Does the model use this small
@@ -377,9 +378,9 @@ plots.bars(
 
 # %% [markdown]
 # Freezing the sum heads at B3 keeps about 60% of their variance, and C3's accuracy falls from 100%
-# to about 40%. Freezing 0.0 at C2 leaves an accuracy of about 60%. Freezing the third head at B3,
+# to about 35%. Freezing 0.0 at C2 leaves an accuracy of about 60%. Freezing the third head at B3,
 # as a control, costs nothing. So the model does depend on layer 0's attention moving with the
-# digits. It depends on layer 1's too: freezing that leaves about 65%. The sum is formed in two
+# digits. It depends on layer 1's too: freezing that leaves about the same. The sum is formed in two
 # stages, and layer 0 does not carry out the identity by itself.
 #
 # **Question.** A colleague reads the fits and writes: "Layer 0's sum heads are three-quarters
@@ -485,8 +486,8 @@ plots.bars(
 #
 # Before we celebrate, look at the other bars. Nothing can add without its carries, yet without the
 # carry sites the circuit still recovers 92%. The measure is generous. Accuracy is stricter: the
-# story alone gets 97% of the digits right, where the whole model gets them all. So the sites that
-# we have not named do a little real work, and the story is nearly complete, but not quite.
+# story alone gets more than 2% of the digits wrong, where the whole model misses none. So the sites
+# that we have not named do a little real work, and the story is nearly complete, but not quite.
 #
 # **Question.** Leaving out the chain sites hardly moves the loss recovered, although patching
 # showed that they alone bring the long carries. Give two reasons why this measure hides them, and

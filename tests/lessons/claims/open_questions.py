@@ -24,7 +24,7 @@ def _chains(ns):
     yield f"{one:.0%} of the answer digits have length 1, {two:.0%} have length 2"
     assert 0.0005 < three < 0.0015
     assert all((accuracy == 1).all() for accuracy in ns.accuracy.values())
-    yield f"about {ns.chain_loss[3] / ns.chain_loss[1]:.0f} times as high at length 3"
+    assert round(float(ns.chain_loss[3] / ns.chain_loss[1])) == 2 and ns.chain_loss.max() < 0.01
 
 
 def _only_site(sweep):
@@ -59,8 +59,7 @@ def _angles(ns):
     early, late, last = ns.fits.values()
     yield f"At B3 the angles explain {_about(early[0])} of the variance"
     yield f"the additive rival {_about(early[1])}"
-    yield "at C2 it is much the same"
-    assert abs(early[0] - late[0]) < 0.05 and abs(early[1] - late[1]) < 0.05
+    yield f"at C2 it is {_about(late[0])} against {_about(late[1])}"
     assert all(0.7 < fit[1] < 0.8 for fit in (early, late))  # "three-quarters additive"
     assert all(fit[2] - fit[1] > (1 - fit[1]) / 2 for fit in (early, late))
     yield f"layer 1's output, where the angles explain {_about(last[0])}"
@@ -74,7 +73,7 @@ def _frozen(ns):
     yield f"falls from {control.accuracy:.0%} to {_about(early.accuracy)}"
     assert control.accuracy == 1
     yield f"Freezing 0.0 at C2 leaves an accuracy of {_about(late.accuracy)}"
-    yield f"freezing that leaves {_about(last.accuracy)}"
+    assert abs(last.accuracy - late.accuracy) < 0.06
 
 
 def _completeness(ns):
@@ -86,8 +85,8 @@ def _completeness(ns):
     yield f"random circuits of its size recover {_about(random)}"
     assert 0.15 < no_layer_1 < 1 / 3
     yield f"without the carry sites the circuit still recovers {no_carry:.0%}"
-    yield f"gets {ns.complete.accuracy:.0%} of the digits right"
-    assert ns.complete.accuracy < 0.99
+    assert 0.97 < ns.complete.accuracy < 0.98
+    yield "gets more than 2% of the digits wrong"
     assert chains.error_profile(ns.model, ns.fresh).digit_accuracy == 1
     unchained = set(ns.circuit) - set(ns.story["chain"])
     assert _long_chains_right(ns, ns.circuit) > 0.9 > 0.5 > _long_chains_right(ns, unchained)
