@@ -26,7 +26,7 @@ def digit_scatter(
     """Points [batch, 2] marked by their digits [batch], or panels of [batch, facet, 2].
 
     For panels, `digits` is [batch, facet], or [batch] if they share it. Each digit's label stands
-    where its points are densest. The first 1000 rows are drawn.
+    where its points are densest, clear of other labels if it can. The first 1000 rows are drawn.
     """
     xy = _style.array("points", points, "batch 2", "batch facet 2")
     panels = _style.labels("facets", facets, xy.shape[1]) if xy.ndim == 3 else [""]
@@ -49,7 +49,7 @@ def digit_scatter(
                 legendgroup=str(digit), legendrank=digit, showlegend=digit not in listed, **cell,
             )  # fmt: skip
             listed.add(digit)
-        centres = np.array([_densest(cloud) for cloud in clouds.values()])
+        centres = _label_points(list(clouds.values()))
         figure.add_trace(_badges(centres, present, 17), **cell)
     legend = {"title": {"text": digit_title}, "itemsizing": "constant", "tracegroupgap": 0}
     return figure.update_layout(legend=legend)
@@ -162,7 +162,17 @@ def _badges(points: Array, digits: list[int], size: int) -> go.Scatter:
     )
 
 
-def _densest(cloud: Array) -> Array:
-    """The point nearest to its neighbours. A mean could fall in the gap between two clusters."""
-    distances = np.linalg.norm(cloud[:, None] - cloud[None], axis=-1)
-    return cloud[np.sort(distances, axis=1)[:, len(cloud) // 3].argmin()]
+def _label_points(clouds: list[Array]) -> Array:
+    """A dense point of each cloud. A mean could fall in the gap between two clusters."""
+    room = 0.085 * np.ptp(np.concatenate(clouds), axis=0).max()
+    placed = np.empty((0, 2), dtype=np.float32)
+    for cloud in clouds:
+        crowding = np.sort(_distances(cloud, cloud), axis=1)[:, len(cloud) // 3]
+        ranked = cloud[crowding.argsort()]
+        is_clear = (_distances(ranked, placed) > room).all(axis=1)
+        placed = np.vstack([placed, ranked[is_clear.argmax()]])
+    return placed
+
+
+def _distances(a: Array, b: Array) -> Array:
+    return np.linalg.norm(a[:, None] - b[None], axis=-1)

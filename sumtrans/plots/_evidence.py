@@ -25,9 +25,10 @@ def carry_outcomes(outcomes: Series, *, title: str = "") -> go.Figure:
         value_title="share of sums",
         title=title or "What the model predicts, with and without a carry",
         decimals=2,
-        columns=2,
+        columns=2 if len(tables) % 3 else 3,
+        reach=1,
     )
-    return figure.update_layout(coloraxis_cmax=1, height=figure.layout.height + 40)
+    return figure.update_layout(height=figure.layout.height + 40)
 
 
 def turn_angles(angles: Series, *, title: str = "") -> go.Figure:
@@ -67,5 +68,6 @@ def digit_pairs(
         y_title="digit of A",
         value_title=value_title,
         title=title,
+        columns=2 if table.size == 400 else 3,
     )
-    return figure.update_layout(width=500) if table.size == 100 else figure
+    return figure.update_layout(width={100: 500, 200: 720, 400: 720}.get(table.size))

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from sumtrans.plots import _style
 from sumtrans.plots._style import Array, Labels, Series, Values
 
-_MOST_TICKS = 24
+_MOST_TICKS, _MOST_SIGNS = 24, 64
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 
 
@@ -24,16 +24,21 @@ def heatmap(
     title: str = "",
     decimals: int | None = None,
     columns: int = 3,
+    reach: float = 0,
 ) -> go.Figure:
     """A heat map of [row, column], or one panel for each of [facet, row, column].
 
-    Zero is white, above it blue, below it red, on one scale. With `decimals`, each cell that does
-    not round to zero shows its number.
+    Zero is white, above it blue, below it red, on one scale, which runs at least to `reach`. With
+    `decimals`, each cell that does not round to zero shows its number. Without, a clearly negative
+    cell shows a minus sign, if there is room.
     """
     maps = _style.array("values", values, "row column", "facet row column")
     panels = _style.labels("facets", facets, len(maps)) if maps.ndim == 3 else [""]
     maps = maps.reshape(-1, *maps.shape[-2:])
     _, height, width = maps.shape
+    finite = maps[np.isfinite(maps)]
+    reach = float(np.abs(finite).max(initial=reach)) or 1
+    signed = finite.min(initial=0) < -0.01 * reach
     panel_height = min(max(26 * height, 60), 260 if len(panels) > 1 else 340)
     figure, cells = _style.grid(
         panels, columns, panel_height, title=title, x_title=x_title, y_title=y_title
@@ -41,8 +46,9 @@ def heatmap(
     hover = f"{x_title} %{{x}}<br>{y_title} %{{y}}<br>{value_title} %{{z:.4g}}<extra></extra>"
     for cell, z in zip(cells, maps, strict=True):
         trace = go.Heatmap(z=z, coloraxis="coloraxis", hovertemplate=hover, hoverongaps=False)
-        if decimals is not None:
-            trace.update(text=_cell_texts(z, decimals), texttemplate="%{text}", textfont_size=11)
+        if decimals is not None or (signed and max(width, height) <= _MOST_SIGNS):
+            texts = _cell_texts(z, decimals, reach)
+            trace.update(text=texts, texttemplate="%{text}", textfont_size=11)
         figure.add_trace(trace, **cell)
     frame = {"showline": True, "mirror": True, "linecolor": "#cccccc", "zeroline": False,
              "showgrid": False, "tickfont_size": 10 if len(panels) > 1 else 12}  # fmt: skip
@@ -55,7 +61,7 @@ def heatmap(
         update(**frame)
     figure.update_yaxes(autorange="reversed", showticklabels=False)
     figure.update_yaxes(showticklabels=True, col=1)
-    return figure.update_layout(coloraxis=_colour_axis(maps, value_title))
+    return figure.update_layout(coloraxis=_colour_axis(reach, signed, value_title))
 
 
 def bars(
@@ -77,7 +83,8 @@ def bars(
     roomy = sum(map(len, rows.values())) <= 24
     for i, (name, row) in enumerate(rows.items()):
         figure.update_xaxes(_style.ticks(_style.labels("x", x, len(row))))
-        texts = [_short(value) for value in row] if roomy else None
+        noise = 0 if log_y else min(1e-6 * np.abs(row[np.isfinite(row)]).max(initial=0), 1e-3)
+        texts = [_short(value, noise) for value in row] if roomy else None
         figure.add_bar(y=row, name=name, marker=_style.fill(i), text=texts, showlegend=bool(name))
     figure.update_traces(textposition="outside", cliponaxis=False, textfont_size=11)
     figure.update_yaxes(type="log" if log_y else "linear")
@@ -135,10 +142,12 @@ def _mark(name: str, count: int) -> dict[str, object]:
     return {"line": line, "name": name, "showlegend": True, "opacity": 1}
 
 
-def _short(value: float) -> str:
+def _short(value: float, noise: float) -> str:
     """A bar's label. It never rounds a share up to 1, which would claim that nothing is wrong."""
     if not np.isfinite(value):
         return ""
+    if 0 < abs(value) < noise:
+        return "\N{ALMOST EQUAL TO}0"
     if 0.9995 <= value < 1:
         return f"{min(value, 0.99999):.5g}"
     if abs(value) >= 1000:
@@ -146,15 +155,21 @@ def _short(value: float) -> str:
     return f"{value:.3g}" if abs(value) >= 0.1 else f"{value:.2g}"
 
 
-def _cell_texts(z: Array, decimals: int) -> list[list[str]]:
-    shown = np.isfinite(z) & (z.round(decimals) != 0)
-    return np.where(shown, np.char.mod(f"%.{decimals}f", z), "").tolist()
+def _cell_texts(z: Array, decimals: int | None, reach: float) -> list[list[str]]:
+    """Black or white, whichever stands out. Plotly's own choice is grey on the middle blues."""
+
+    def text(value: float) -> str:
+        if decimals is None:
+            shown = "\N{MINUS SIGN}" if value < -0.1 * reach else ""
+        else:
+            shown = f"{value:.{decimals}f}" if np.isfinite(value) and round(value, decimals) else ""
+        ink = "white" if abs(value) > 0.68 * reach else "black"
+        return shown and f'<span style="color:{ink}">{shown}</span>'
+
+    return [[text(value) for value in row] for row in z.tolist()]
 
 
-def _colour_axis(values: Array, title: str) -> dict[str, object]:
-    finite = values[np.isfinite(values)]
-    reach = float(np.abs(finite).max(initial=0)) or 1
-    signed = finite.min(initial=0) < -0.01 * reach
+def _colour_axis(reach: float, signed: bool, title: str) -> dict[str, object]:
     blues = ["#ffffff", "#6baed6", "#08306b"]
     return {
         "colorscale": ["#99330a", "#f4a06a", *blues] if signed else blues,

@@ -33,11 +33,12 @@ def prediction(probs: Values, toks: Values, *, title: str = "") -> go.Figure:
         value_title="probability",
         title=title or f"{_text(tokens)} (the right digits are framed)",
         decimals=3,
+        reach=1,
     )
     for row, digit in enumerate(tokens[-len(table) :].tolist()):
         box = {"x0": digit - 0.5, "x1": digit + 0.5, "y0": row - 0.5, "y1": row + 0.5}
         figure.add_shape(line={"color": "#e69f00", "width": 3}, fillcolor="rgba(0,0,0,0)", **box)
-    return figure.update_layout(coloraxis_cmax=max(1, float(np.nanmax(table))), height=290)
+    return figure.update_layout(height=290)
 
 
 def attention(pattern: Values, *, layer: int | None = None, title: str = "") -> go.Figure:
@@ -148,11 +149,9 @@ def hierarchy(
     title = title or "QK scores in hierarchy order (hatched: digits of 5 or more)"
     digits = [str(digit) for digit in HIERARCHY]
     figure = _bar_grid(values, digits, positions, layer, title, "source digit", "score")
-    low, high = _style.fill(0), _style.fill(1)
-    hatches = high["pattern"] | {"shape": ["", "/"] * 5}
-    return figure.update_traces(
-        marker={"color": [low["color"], high["color"]] * 5, "pattern": hatches}
-    )
+    low, high = _style.fill(0)["color"], _style.fill(1)["color"]
+    hatches = {"shape": ["", "/"] * 5, "bgcolor": high, "fgcolor": "white", "size": 6}
+    return figure.update_traces(marker={"color": [low, high] * 5, "pattern": hatches})
 
 
 def _text(tokens: Sequence[int] | np.ndarray) -> str:
