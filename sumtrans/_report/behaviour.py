@@ -60,7 +60,7 @@ def attention(s: Subject) -> Section:
             ),
             "A mean hides whatever depends on the digits. Choose a single sum from a figure's "
             "menu. It lists three sums for each length of the longest carry chain, from none "
-            "upwards, and then the three with the highest loss.",
+            "upwards, and then the three hardest of 1,000 sums that are rich in chains.",
             *(
                 plots.attention_browser(
                     attention_patterns(s.model, toks, layer),
@@ -73,8 +73,8 @@ def attention(s: Subject) -> Section:
         ],
         [
             Claim(
-                "For each column, some site of layer 0 divides its attention between the column's "
-                "two digits.",
+                "For each column, some site of layer 0 divides its mean attention between the "
+                "column's two digits.",
                 "Twice the lesser of its mean attentions to them, at the best site",
                 "even attention to all that the position can see",
                 [_even_split(s, means[0], digit) for digit in s.digits],
@@ -111,7 +111,9 @@ def ablation(s: Subject) -> Section:
                 "In layer 0, the sites that the search names are those whose ablation hurts.",
                 "Their share of all rises in loss, in write mode",
                 "the mean share of as many random sites",
-                [Reading(f"{len(found)} of {live} sites", held, len(found) / live)] if found else [],
+                [Reading(f"{len(found)} of {live} sites", held, len(found) / live)]
+                if found
+                else [],
                 least=0.9,
                 untested="No site was found.",
             )

@@ -65,6 +65,6 @@ class Claim:
     @property
     def verdict(self) -> str:
         outcomes = {self.outcome(reading) for reading in self.readings}
-        if len(outcomes) > 1:
-            return "partly" if "holds" in outcomes else "unclear"
-        return outcomes.pop() if outcomes else "not tested"
+        if "holds" in outcomes:
+            return "holds" if len(outcomes) == 1 else "partly"
+        return next((word for word in ("fails", "unclear") if word in outcomes), "not tested")

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from sumtrans import carry, circuits, data, plots, svd
-from sumtrans._report.claims import Claim, Reading, number
+from sumtrans._report.claims import Claim, Reading, percent
 from sumtrans._report.page import Section, Table
 from sumtrans._report.subject import Subject
 
@@ -21,7 +21,7 @@ def sites(s: Subject) -> Section:
         ("sum", s.survey.sums, circuits.SUM_THRESHOLD),
     )
     rows = [
-        [f"{kind} site", s.site_name(0, head, pos), f"C{digit}", number(scores[head, pos, digit])]
+        [f"{kind} site", s.site_name(0, head, pos), f"C{digit}", percent(scores[head, pos, digit])]
         for kind, scores, threshold in kinds
         for digit, pos, head in (scores.permute(2, 1, 0) > threshold).nonzero().tolist()
     ]
@@ -31,14 +31,15 @@ def sites(s: Subject) -> Section:
             "Each site of layer 0 in turn is given its output from another sum. Its carry score is "
             "how often an answer digit then takes that sum's carry, where the two carries differ. "
             "Its sum score is how often a right digit goes wrong by more than a carry. A carry "
-            f"site scores above {circuits.CARRY_THRESHOLD}, and a sum site above "
-            f"{circuits.SUM_THRESHOLD}, on {len(s.toks):,} sums.",
+            f"site scores above {circuits.CARRY_THRESHOLD:.0%}, and a sum site above "
+            f"{circuits.SUM_THRESHOLD:.0%}, on {len(s.toks):,} sums. A digit's main sum sites are "
+            "those at the position where its sum sites score most in total.",
             Table(["Kind", "Site", "For", "Score"], rows),
             *(_score_map(s, kind, scores) for kind, scores, _ in kinds),
         ],
         [
             Claim(
-                "Each carry comes through a single site of layer 0.",
+                "Most carries into a digit come through a single site of layer 0.",
                 "The best carry score",
                 "the second best site",
                 [_best_two(s, digit) for digit in s.digits[:-1]],
@@ -82,7 +83,7 @@ def projection(s: Subject) -> Section:
         ],
         [
             Claim(
-                "On that plane, the last residual stream has one cluster for each answer digit.",
+                "On the digits' plane, the last residual stream has one cluster for each digit.",
                 "Held-out points whose nearest cluster mean is their own digit's",
                 "the points labelled with another sum's digit",
                 [clusters(digit) for digit in s.digits],
@@ -100,7 +101,6 @@ def projection(s: Subject) -> Section:
     )
 
 
-
 def _score_map(s: Subject, kind: str, scores: Float[Tensor, "head pos answer_digit"]) -> go.Figure:
     return plots.heatmap(
         scores.permute(2, 0, 1),
@@ -113,7 +113,8 @@ def _score_map(s: Subject, kind: str, scores: Float[Tensor, "head pos answer_dig
         title=f"The {kind} score of every site in layer 0",
         decimals=1,
         columns=2 if len(s.digits) <= 4 else 1,
-    ).update_layout(coloraxis_cmax=1)
+        reach=1,
+    )
 
 
 def _best_two(s: Subject, digit: int) -> Reading:

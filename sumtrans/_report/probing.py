@@ -2,12 +2,14 @@
 
 import plotly.graph_objects as go
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from sumtrans import data, plots, probes, svd, trig
 from sumtrans._report.claims import Claim, Reading, percent
 from sumtrans._report.page import Section, Table
 from sumtrans._report.subject import NO_SUM_SITE, Place, Subject
-from sumtrans._report.weights import CIRCLE_BY_CHANCE, circle_share
+from sumtrans._report.weights import circle_fit
 
 _SUMS = 2000
 _TARGETS = {"sum": "(A + B) mod 10", "digit": "A's digit"}
@@ -57,7 +59,7 @@ def linear_probes(s: Subject) -> Section:
         ],
         [
             Claim(
-                "(A + B) mod 10 can be read from the output of a column's main sum sites.",
+                "A linear probe reliably reads (A + B) mod 10 from a column's main sum sites.",
                 "Held-out accuracy of a linear probe",
                 "a probe of shuffled labels",
                 [Reading(k, r["sum"].accuracy, r["sum"].shuffled) for k, r in at_sites.items()],
@@ -65,14 +67,11 @@ def linear_probes(s: Subject) -> Section:
                 untested=NO_SUM_SITE,
             ),
             Claim(
-                "That probe reads the sum as one wave, as a circle would.",
-                "Share of its weights' variance at frequency 1",
+                "That probe places the ten sums on a nearly even circle.",
+                "Share of its weights' variance that an even circle explains",
                 "the mean share with the classes in random order",
-                [
-                    Reading(k, circle_share(at_sites[k]["sum"].probe.weight), CIRCLE_BY_CHANCE)
-                    for k in whole
-                ],
-                least=0.8,
+                [circle_fit(name, at_sites[name]["sum"].probe.weight.T) for name in whole],
+                least=0.7,
                 untested="No sum site was found for a column that has all ten digits.",
             ),
         ],
@@ -93,7 +92,7 @@ def trigonometry(s: Subject) -> Section:
         for layer, stream in enumerate(streams)
     }
     a, b, _ = data.split(toks)
-    final, fit = on_plane.copy().popitem()
+    final, fit = list(on_plane.items())[-1]
     return Section(
         "Is the sum made by trigonometry?",
         [
@@ -118,8 +117,8 @@ def trigonometry(s: Subject) -> Section:
             "The residual stream on the digits' plane, for each pair of digits in the last column. "
             "A function of A + B has stripes that run from lower left to upper right.",
             plots.digit_pairs(
-                trig.pair_means(_centred(torch.cat(streams, 1)), a[:, last], b[:, last]),
-                facets=[f"after layer {i}: {axis}" for i in s.layers for axis in ("cosine", "sine")],
+                trig.pair_means(_standardised(torch.cat(streams, 1)), a[:, last], b[:, last]),
+                facets=[f"after layer {i}: {way}" for i in s.layers for way in ("cosine", "sine")],
                 value_title="offset from the mean, in standard deviations",
                 title=f"The stream that predicts C{last}, by the digits of its column",
             ),
@@ -144,7 +143,7 @@ def trigonometry(s: Subject) -> Section:
     )  # fmt: skip
 
 
-def _centred(values: torch.Tensor) -> torch.Tensor:
+def _standardised(values: Float[Tensor, "batch d"]) -> Float[Tensor, "batch d"]:
     return (values - values.mean(0)) / values.std(0)
 
 

@@ -74,8 +74,7 @@ def errors(s: Subject) -> Section:
                 ["Whole sums", "All digits", *(f"C{digit}" for digit in s.digits)],
                 [[*map(percent, (found.sum_accuracy, found.digit_accuracy, *found.by_digit))]],
             ),
-            "Where the next column adds to 9, it alone cannot tell whether a carry comes. A model "
-            "that looks only one column ahead must guess there.",
+            "Where the next column adds to 9, it alone cannot tell whether a carry comes.",
             Table(
                 ["Share of", "Next column adds to 9", "Carry of length 2 or more"],
                 [
@@ -99,38 +98,41 @@ def errors(s: Subject) -> Section:
 
 
 def completeness(s: Subject) -> Section:
-    circuit, readings = s.survey.circuit, []
-    blocks: list[str | Table] = ["No site was found, so there is no circuit to keep."]
+    circuit, recovered, right = s.survey.circuit, [], []
+    text = "No site was found, so there is no circuit to keep."
     if circuit:
         kept = circuits.completeness(s.model, s.fresh, circuit, _RANDOM_CIRCUITS)
-        readings = [Reading(f"{len(circuit)} sites", kept.recovered, kept.random_recovered)]
+        recovered = [Reading(f"{len(circuit)} sites", kept.recovered, kept.random_recovered)]
+        right = [Reading(f"{len(circuit)} sites", kept.accuracy, kept.random_accuracy)]
         first = ", ".join(s.site_name(*site) for site in circuit if site[0] == 0)
         later = ", and every later head wherever the answer is predicted" * (s.arch.n_layers > 1)
-        blocks = [
+        text = (
             f"The circuit is the carry, sum and chain sites of layer 0 ({first}){later}. Every "
             f"other site is given its output from another sum, on {len(s.fresh)} sums that played "
             "no part in the search. The loss recovered is 100% for the whole model, and 0% when "
-            "nothing is kept.",
-            Table(
-                ["Kept", "Loss recovered", "Right digits"],
-                [
-                    ["the circuit", percent(kept.recovered), percent(kept.accuracy)],
-                    ["random sites", percent(kept.random_recovered), percent(kept.random_accuracy)],
-                ],
-            ),
-        ]
+            "nothing is kept."
+        )
+    control = f"the mean of {_RANDOM_CIRCUITS} random circuits with as many sites in each layer"
     return Section(
         "Completeness",
-        blocks,
+        [text],
         [
             Claim(
-                "The circuit that was found is enough.",
+                "The circuit that was found recovers nearly all of the loss.",
                 "Loss recovered when all other sites are resampled",
-                f"the mean of {_RANDOM_CIRCUITS} random circuits with as many sites in each layer",
-                readings,
+                control,
+                recovered,
                 least=0.95,
                 untested="No site was found.",
-            )
+            ),
+            Claim(
+                "By itself, that circuit gets nearly every digit right.",
+                "Right digits when all other sites are resampled",
+                control,
+                right,
+                least=0.95,
+                untested="No site was found.",
+            ),
         ],
     )
 

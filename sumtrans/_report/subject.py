@@ -48,7 +48,7 @@ class Subject:
         return f"{layer}.{head} at {self.labels[pos]}"
 
     def place_name(self, place: Place) -> str:
-        heads = ", ".join(f"0.{head}" for head in place.heads)
+        heads = " and ".join(f"0.{head}" for head in place.heads)
         return f"{heads} at {self.labels[place.pos]}, for C{place.digit}"
 
     @cached_property

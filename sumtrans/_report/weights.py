@@ -1,22 +1,31 @@
 """What the weights say by themselves: QK circuits, OV circuits and the unembedding."""
 
+import math
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from sumtrans import plots, probes, qk, svd, trig
-from sumtrans._report.claims import Claim, Reading, number, percent, yes_or_no
+from sumtrans import plots, qk, svd, trig
+from sumtrans._report.claims import Claim, Reading, number, yes_or_no
 from sumtrans._report.page import Section, Table
 from sumtrans._report.subject import NO_CARRY_SITE, NO_SUM_SITE, Subject
 
 _DIRECT = "Past layer 0, this is the direct path only: it leaves out what earlier layers wrote."
-CIRCLE_BY_CHANCE = 2 / 9
-"""Frequency 1 spans two of the nine ways in which ten digits can differ."""
 
 
-def circle_share(digits: Float[Tensor, "d 10"]) -> float:
-    """The share of frequency 1 in how the ten columns differ."""
-    return float(probes.fourier_spectrum(digits - digits.mean(1, keepdim=True))[1])
+def circle_fit(place: str, points: Float[Tensor, "10 d"]) -> Reading:
+    """The share of the digits' variance that the best even circle explains, and its control.
+
+    Digits on a line give a half at most. Frequency 1 would not do: a mere step has 84% there.
+    """
+    angles = torch.arange(10) * math.tau / 10
+    circle = torch.stack([angles.cos(), angles.sin()])
+    centred = points - points.mean(0)
+    orders = torch.cat([torch.arange(10)[None], _noise(200, 10).argsort()])
+    overlap = torch.linalg.svdvals(circle @ centred[orders]).sum(-1)
+    shares = overlap.square() / (10 * centred.square().sum())
+    return Reading(place, float(shares[0]), float(shares[1:].mean()))
 
 
 def qk_circuits(s: Subject) -> Section:
@@ -64,7 +73,7 @@ def qk_circuits(s: Subject) -> Section:
         ],
         [
             Claim(
-                "The carry sites rank the digits by the hierarchy, or by its reverse.",
+                "The carry sites rank the digits almost exactly by the hierarchy, or its reverse.",
                 "Size of Spearman's correlation",
                 "its mean size for random scores",
                 [
@@ -85,13 +94,13 @@ def ov_circuits(s: Subject) -> Section:
     high = (torch.arange(10) >= 5).float()[:, None]
     carriers = sorted({at.heads[0] for at in s.carry_sites})
     adders = s.is_sum_site.flatten(1).any(1).nonzero().flatten().tolist()
-    names = [f"head {layer}.{head}" for layer in s.layers for head in s.heads]
+    names = [f"{layer}.{head}" for layer in s.layers for head in s.heads]
     return Section(
         "OV circuits",
         [
             "W_E W_V W_O is what a head writes when it attends to a digit. Its SVD places the ten "
-            "digits on a few directions, and a line joins them from 0 round to 0. Two groups mean "
-            "a yes-or-no signal; a ring means that the digit is written as an angle. "
+            "digits on a few directions, and a line joins them from 0 round to 0. Two groups "
+            "suggest a yes-or-no signal, and a ring suggests an angle. "
             + (_DIRECT if s.arch.n_layers > 1 else ""),
             *(
                 plots.ov_circuits(one, layer=layer, title=f"What layer {layer} writes for a digit")
@@ -101,7 +110,7 @@ def ov_circuits(s: Subject) -> Section:
                 torch.cat([one.S for one in svds]),
                 y=names,
                 x_title="direction",
-                y_title="",
+                y_title="head",
                 value_title="singular value",
                 title="The spectrum of each OV circuit",
                 decimals=2,
@@ -120,14 +129,11 @@ def ov_circuits(s: Subject) -> Section:
                 untested=NO_CARRY_SITE,
             ),
             Claim(
-                "A head with a sum site writes the digits as one wave, as a circle would.",
-                "Share of that variance at frequency 1",
+                "A head with a sum site writes the digits on a nearly even circle.",
+                "Share of that variance which an even circle explains",
                 "the mean share with the digits in random order",
-                [
-                    Reading(f"head 0.{h}", circle_share(written[h].T), CIRCLE_BY_CHANCE)
-                    for h in adders
-                ],
-                least=0.8,
+                [circle_fit(f"head 0.{h}", written[h]) for h in adders],
+                least=0.7,
                 untested=NO_SUM_SITE,
             ),
         ],
@@ -148,8 +154,6 @@ def unembedding(s: Subject) -> Section:
             plots.unembedding(s.model.W_U),
             plots.spectrum(parts.S, title="Singular values of the unembedding"),
             plots.unembed_circle(parts),
-            f"Frequency 1 holds {percent(circle_share(s.model.W_U[:, :10]))} of the variance of "
-            "those columns. An even circle would give 100%.",
         ],
         [
             Claim(
@@ -167,6 +171,13 @@ def unembedding(s: Subject) -> Section:
                 least=1,
                 most=1,
                 show=yes_or_no,
+            ),
+            Claim(
+                "The digits' unembeddings lie on a nearly even circle.",
+                "Share of their variance that an even circle explains",
+                "the mean share with the digits in random order",
+                [circle_fit("W_U", s.model.W_U[:, :10].T)],
+                least=0.7,
             ),
         ],
     )
