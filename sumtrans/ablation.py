@@ -67,7 +67,7 @@ def ablation_sweep(
     """
     _checks.tokens(model, toks)
     _checks.choice("mode", mode, tuple(_HOOKS))
-    return _sweep.sweep(model, toks, _checks.layer(model, layer), mode)
+    return _sweep.ablation_losses(model, toks, _checks.layer(model, layer), mode)
 
 
 def top_sites(

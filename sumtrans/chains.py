@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-from sumtrans import _checks, _forward, _patching
+from sumtrans import _checks, _forward, _patching, _sweep
 from sumtrans._types import Tokens
 from sumtrans.data import _check_num_digits, _draw_chained, chain_length, split
 from sumtrans.predictions import answer_logits
@@ -103,22 +103,16 @@ def chain_sweep(
 
     Each site in turn is patched from the `chain_pairs` with the carry into those without. An entry
     is the share of pairs in which that changes the predicted digit to the donor's right one.
+    It is computed from the weights, so hooks that are attached to the model play no part.
     """
-    cfg = model.cfg
     without, with_carry = chain_pairs(size, digit, length, _checks.num_digits(model), seed)
-    donors = _patching.head_outputs(model, with_carry)
 
-    def carried(sites: _patching.Sites) -> Bool[Tensor, " batch"]:
-        predicted = _patching.run(model, without, sites, donors).logits.argmax(-1)
-        return (predicted == split(with_carry)[2])[:, digit]
+    def shares(layer: int) -> Float[Tensor, "head pos"]:
+        predicted, clean = _sweep.patched_predictions(model, without, with_carry, layer)
+        wanted = split(with_carry)[2]
+        return ((predicted == wanted) & (clean != wanted))[..., digit].float().mean(-1)
 
-    already = carried([])
-    shares = torch.zeros(cfg.n_layers, cfg.n_heads, cfg.n_ctx)
-    for layer in range(cfg.n_layers):
-        for site in _patching.live_sites(model, layer):
-            if site[2] >= digit + length:  # before the column of origin, the twins are the same
-                shares[site] = _share(carried([site]) & ~already)
-    return shares
+    return torch.stack([shares(layer) for layer in range(model.cfg.n_layers)])
 
 
 def _logits(model: TransformerBridge, toks: Tokens) -> Float[Tensor, "batch answer_digit vocab"]:

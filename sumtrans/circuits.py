@@ -1,28 +1,32 @@
-"""Find the circuit of any addition model, and measure how much of the model it accounts for."""
+"""Find the circuit of any addition model, and measure how much of the model it accounts for.
+
+The scores and finders work from the weights, so hooks that are attached to the model play no part.
+"""
 
 import math
 from dataclasses import dataclass
 from itertools import product
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-from sumtrans import _checks, _forward, _patching
+from sumtrans import _checks, _forward, _patching, _sweep
 from sumtrans._patching import Sites
 from sumtrans._types import Site, Tokens
 from sumtrans.chains import chain_sweep
 from sumtrans.data import carries, split
-from sumtrans.predictions import answer_logits
 
 __all__ = ["CARRY_THRESHOLD", "CHAIN_THRESHOLD", "SUM_THRESHOLD", "Completeness", "carry_scores",
-           "completeness", "find_carry_sites", "find_chain_sites", "find_circuit",
+           "completeness", "find_carry_sites", "find_circuit",
            "find_digit_circle", "find_sum_sites", "loss_recovered", "sum_scores"]  # fmt: skip
 
 CARRY_THRESHOLD = 0.7
 SUM_THRESHOLD = 0.25
 CHAIN_THRESHOLD = 0.25
+
+_Scores = Float[Tensor, "head pos answer_digit"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,17 @@ class Completeness:
     random_accuracy: float
 
 
+@dataclass(frozen=True)
+class _Survey:
+    """`find_circuit`, with the measurements behind it."""
+
+    carry: _Scores
+    sums: _Scores
+    chains: dict[tuple[int, int], Float[Tensor, "layer head pos"]]
+    """`chain_sweep` for each (digit, length) with a length of 2 or more."""
+    circuit: list[Site]
+
+
 def carry_scores(model: TransformerBridge, toks: Tokens) -> Float[Tensor, "head pos answer_digit"]:
     """How often a digit takes its donor's carry when one site of layer 0 is resampled.
 
@@ -45,12 +60,7 @@ def carry_scores(model: TransformerBridge, toks: Tokens) -> Float[Tensor, "head 
     digit differs from their donor's. The score is the share of them whose prediction is
     (A + B + the donor's carry) mod 10, with their own A and B. Without such rows it is 0.
     """
-    predicted = _resampled_predictions(model, toks)
-    a, b, _ = split(toks)
-    donated = carries(toks).roll(1, 0)
-    differs = donated != carries(toks)
-    follows = (predicted == (a + b + donated) % 10) & differs
-    return follows.sum(2) / differs.sum(0).clamp(min=1)
+    return _scores(model, toks)[0]
 
 
 def sum_scores(model: TransformerBridge, toks: Tokens) -> Float[Tensor, "head pos answer_digit"]:
@@ -59,10 +69,7 @@ def sum_scores(model: TransformerBridge, toks: Tokens) -> Float[Tensor, "head po
     The score is the share of all rows in which the clean model has the digit right, and the
     resampled one predicts neither (A + B) mod 10 nor (A + B + 1) mod 10.
     """
-    predicted = _resampled_predictions(model, toks)
-    a, b, c = split(toks)
-    broken = (predicted != (a + b) % 10) & (predicted != (a + b + 1) % 10)
-    return (broken & (answer_logits(model, toks).argmax(-1) == c)).float().mean(2)
+    return _scores(model, toks)[1]
 
 
 def find_carry_sites(model: TransformerBridge, toks: Tokens) -> list[tuple[int, int]]:
@@ -73,14 +80,6 @@ def find_carry_sites(model: TransformerBridge, toks: Tokens) -> list[tuple[int, 
 def find_sum_sites(model: TransformerBridge, toks: Tokens) -> list[tuple[int, int]]:
     """The sorted (head, pos) of layer 0 whose `sum_scores` exceed 0.25 for some answer digit."""
     return _above(sum_scores(model, toks).amax(-1), SUM_THRESHOLD)
-
-
-def find_chain_sites(model: TransformerBridge) -> list[tuple[int, int]]:
-    """The sorted (head, pos) of layer 0 above 0.25 in some `chain_sweep` of length 2 or more."""
-    n = _checks.num_digits(model)
-    chains = [(digit, length) for digit in range(n) for length in range(2, n - digit)]
-    sweeps = (chain_sweep(model, *chain)[0] for chain in chains)
-    return sorted({site for sweep in sweeps for site in _above(sweep, CHAIN_THRESHOLD)})
 
 
 @torch.no_grad()
@@ -100,14 +99,10 @@ def find_digit_circle(model: TransformerBridge) -> Float[Tensor, "d_model 2"]:
 def find_circuit(model: TransformerBridge, toks: Tokens) -> list[Site]:
     """The carry, sum and chain sites of layer 0, and all later heads where the answer is predicted.
 
+    Chain sites are those above 0.25 in some `chains.chain_sweep` of length 2 or more.
     The result is sorted, and empty if layer 0 has no such site.
     """
-    found = {*find_carry_sites(model, toks), *find_sum_sites(model, toks), *find_chain_sites(model)}
-    if not found:
-        return []
-    last = _patching.live_sites(model, model.cfg.n_layers - 1)
-    later = [(layer, head, pos) for layer in range(1, model.cfg.n_layers) for _, head, pos in last]
-    return [(0, head, pos) for head, pos in sorted(found)] + later
+    return _survey(model, toks).circuit
 
 
 def loss_recovered(model: TransformerBridge, toks: Tokens, keep: Sites) -> float:
@@ -162,16 +157,35 @@ def _keep_only(
     return [((worst - loss) / gap, accuracy) for loss, accuracy in map(measure, circuits)]
 
 
-def _resampled_predictions(
-    model: TransformerBridge, toks: Tokens
-) -> Int[Tensor, "head pos batch answer_digit"]:
-    """The predicted digits with each site of layer 0 resampled in turn."""
-    donors = _patching.head_outputs(model, toks).roll(1, 1)
-    clean = answer_logits(model, toks).argmax(-1)
-    predicted = clean.repeat(model.cfg.n_heads, model.cfg.n_ctx, 1, 1)
-    for site in _patching.live_sites(model, 0):
-        predicted[site[1:]] = _patching.run(model, toks, [site], donors).logits.argmax(-1)
-    return predicted
+def _survey(model: TransformerBridge, toks: Tokens) -> _Survey:
+    carry, sums = _scores(model, toks)
+    n = _checks.num_digits(model)
+    chains = {
+        (digit, length): chain_sweep(model, digit, length)
+        for digit in range(n)
+        for length in range(2, n - digit)
+    }
+    found = {
+        *_above(carry.amax(-1), CARRY_THRESHOLD),
+        *_above(sums.amax(-1), SUM_THRESHOLD),
+        *(site for sweep in chains.values() for site in _above(sweep[0], CHAIN_THRESHOLD)),
+    }
+    last = _patching.live_sites(model, model.cfg.n_layers - 1)
+    later = [(layer, head, pos) for layer in range(1, model.cfg.n_layers) for _, head, pos in last]
+    circuit = [(0, head, pos) for head, pos in sorted(found)] + later if found else []
+    return _Survey(carry, sums, chains, circuit)
+
+
+def _scores(model: TransformerBridge, toks: Tokens) -> tuple[_Scores, _Scores]:
+    """`carry_scores` and `sum_scores`, from one sweep."""
+    _checks.tokens(model, toks)
+    predicted, clean = _sweep.patched_predictions(model, toks, toks.roll(1, 0), layer=0)
+    a, b, c = split(toks)
+    donated = carries(toks).roll(1, 0)
+    differs = donated != carries(toks)
+    follows = (predicted == (a + b + donated) % 10) & differs
+    broken = (predicted != (a + b) % 10) & (predicted != (a + b + 1) % 10) & (clean == c)
+    return follows.sum(2) / differs.sum(0).clamp(min=1), broken.float().mean(2)
 
 
 def _above(scores: Float[Tensor, "head pos"], threshold: float) -> list[tuple[int, int]]:

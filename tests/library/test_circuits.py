@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 import torch
 
-from sumtrans import circuits, data
+from sumtrans import _sweep, circuits, data
 from sumtrans._config import Architecture
 from sumtrans.model import _random_model
 from tests.library import plain
@@ -39,6 +39,12 @@ def test_scores_on_random_models(random):
     carry_scores, sum_scores = plain_scores(random.model, random.toks)
     assert_close(circuits.carry_scores(random.model, random.toks), carry_scores)
     assert_close(circuits.sum_scores(random.model, random.toks), sum_scores)
+
+
+def test_scores_do_not_depend_on_chunks(model, toks, monkeypatch):
+    whole = circuits.carry_scores(model, toks[:25])
+    monkeypatch.setattr(_sweep, "_ROW", 30)
+    assert torch.equal(circuits.carry_scores(model, toks[:25]), whole)
 
 
 def test_the_finders_list_the_sites_above_their_thresholds(model, toks):
