@@ -87,7 +87,7 @@ def bars(
         texts = [_short(value, noise) for value in row] if roomy else None
         figure.add_bar(y=row, name=name, marker=_style.fill(i), text=texts, showlegend=bool(name))
     figure.update_traces(textposition="outside", cliponaxis=False, textfont_size=11)
-    figure.update_yaxes(type="log" if log_y else "linear")
+    figure.update_yaxes(type="log" if log_y else "linear", exponentformat="power")
     for i, (name, level) in enumerate((marks or {}).items()):
         figure.add_hline(float(level), **_mark(name, i))
     return figure.update_layout(showlegend=True)
@@ -108,7 +108,7 @@ def lines(
         steps = None if x is None else _style.array("x", x, str(len(row)))
         line = {"color": _style.fill(i)["color"], "dash": _DASHES[i % len(_DASHES)]}
         figure.add_scatter(x=steps, y=row, name=name, line=line, showlegend=bool(name))
-    return figure.update_yaxes(type="log" if log_y else "linear")
+    return figure.update_yaxes(type="log" if log_y else "linear", exponentformat="power")
 
 
 def histogram(
@@ -152,7 +152,7 @@ def _short(value: float, noise: float) -> str:
         return f"{min(value, 0.99999):.5g}"
     if abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.3g}" if abs(value) >= 0.1 else f"{value:.2g}"
+    return f"{value:.3g}" if abs(value) >= 0.1 else f"{value:z.2g}"
 
 
 def _cell_texts(z: Array, decimals: int | None, reach: float) -> list[list[str]]:
