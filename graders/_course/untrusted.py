@@ -112,6 +112,6 @@ def _might_act(source: str, attachments: Iterable[str]) -> bool:
     harmless = ("http://", "https://", *(f"attachment:{name})" for name in attachments))
     targets = (link[1] for link in _LINK_TARGET.finditer(source))
     return bool(_ACTIVE.search(source)) or any(
-        not target.startswith(harmless) and (len(target) == 200 or re.search("[:&]", target))
+        not target.startswith(harmless) and (len(target) == 200 or re.search("[:&]|^<", target))
         for target in targets
     )
