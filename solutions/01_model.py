@@ -152,8 +152,8 @@ print("logits:", model(toks).shape)
 # | predict | C0 | C1 | C2 | C3 |
 #
 # Only these four predictions were trained, and the logits at other positions mean nothing. This
-# shift by one is the commonest bug in the field. It also matters for reading every figure to come:
-# work done **at** C1 is work done **for** C2.
+# shift by one is easy to forget, in code and in reading every figure to come: work done **at** C1
+# is work done **for** C2.
 #
 # Here is the model used as a calculator. It gets the question alone, and each digit that it writes
 # is fed back in. Try a sum of your own.
@@ -270,9 +270,9 @@ plots.bars(
 )
 
 # %% [markdown]
-# The loss is 0.0014, and even at its least sure the model gives the right digit 0.96. So it gets
+# The loss is 0.0005, and even at its least sure the model gives the right digit 0.99. So it gets
 # every one of our sums right. Carries do cost it something, as the loss rises with each one, but
-# with three it is still a thousand times below a guess's.
+# with three it is still over a thousand times below a guess's.
 #
 # **Question 1.** Every row of `toks` *contains* the answer. Why is this score not the result of
 # copying? Is there anything in the answer that the model could fairly use? Say how you would test
@@ -409,7 +409,7 @@ plots.attention(mean_attention(model, toks, 0), layer=0)
 plots.attention(mean_attention(model, toks, 1), layer=1)
 
 # %% [markdown]
-# Only a later layer can fetch it, and layer 1 looks as if it does: from C1, head 1.0 gives 0.88 of
+# Only a later layer can fetch it, and layer 1 looks as if it does: from C1, head 1.0 gives 0.89 of
 # its attention to B2 and next to none to A2. That would make no sense if B2 still held only its own
 # digit. After one layer, a position holds more than its token.
 #
@@ -435,7 +435,7 @@ plots.histogram(
 )
 
 # %% [markdown]
-# The mean describes hardly any sum. In 58% of them, A3 gets less than a tenth of the attention or
+# The mean describes hardly any sum. In 69% of them, A3 gets less than a tenth of the attention or
 # more than nine tenths; in only 9% is it within a tenth of a half. The head is *choosing* between
 # the two digits. Lesson 3 finds the rule by which it chooses.
 #
@@ -505,9 +505,9 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# Head 0.1 at C1 writes a vector of length 1.0, of which only 0.1 varies: it is little more than a
+# Head 0.1 at C1 writes a vector of length 1.1, of which only 0.1 varies: it is little more than a
 # bias. Head 0.2 at C1, the one that chooses, writes a shorter vector, 0.7, but 0.6 varies. And the
-# loudest site of all is head 0.2 at A1, with 2.5, at a position that has not yet seen a single
+# loudest site of all is head 0.2 at A1, with 2.6, at a position that has not yet seen a single
 # digit of B. Is it doing something important? Nothing that we have measured can tell.
 #
 # **Question 2.** Head 0.2 at C1 looks at A3 and B3, although that position predicts C2. Suggest

@@ -14,6 +14,7 @@
 
 # %% tags=["setup"]
 from functools import partial
+from itertools import product
 
 import einops
 import torch
@@ -92,7 +93,7 @@ plots.bars(
 )
 
 # %% [markdown]
-# Far worse: over 30 nats on every digit, where the model itself stays below 0.002. This model
+# Far worse: over 40 nats on every digit, where the model itself stays below 0.001. This model
 # does not hedge, so when it is wrong it is confidently wrong. Bear that in mind below. A rise of 1
 # nat is already serious damage, and a rise of 20 does not make a site twenty times as important.
 #
@@ -179,17 +180,18 @@ zeroed_rise = (digit_losses(zeroed_logits, toks) - digit_losses(clean_logits, to
 print("rise in loss:", zeroed_rise.round(decimals=2))
 
 # %% [markdown]
-# The loss of C2 goes up by 3.4 nats. Hold that thought, and write the mean version. It asks one of
+# The loss of C2 goes up by 3.9 nats. Hold that thought, and write the mean version. It asks one of
 # two questions about a site:
 #
-# | Mode | Replaces, at that position | Asks |
+# | Mode | Replaces, at the site | Asks whether it matters what the head... |
 # |---|---|---|
-# | `"write"` | `blocks.{layer}.attn.hook_z` | Does what the head **writes here** matter? |
-# | `"read"` | `hook_q`, `hook_k` and `hook_v` of the same layer | Does what the head **reads from here** matter? |
+# | `"write"` | `hook_z` | **writes at** this position |
+# | `"read"` | `hook_q`, `hook_k` and `hook_v` | **reads from** this position |
 #
 # A head's result is $z W_O$, which is linear in $z$, so ablating $z$ is the same as ablating the
 # result. And $q$, $k$ and $v$ are all that a head ever learns of a position: $q$ for deciding where
-# to look from there, $k$ and $v$ for when it is looked at.
+# to look from there, $k$ and $v$ for when it is looked at. All four names begin with
+# `blocks.{layer}.attn.`, and all four activations have the same axes.
 
 
 # %% tags=["answer"]
@@ -245,8 +247,8 @@ plots.bars(
 )
 
 # %% [markdown]
-# The chooser matters: without it the loss of C2 rises by 2.1, and no other digit suffers. The
-# loudest site costs at most 0.03, so size is a poor guide to importance. And mean-ablating 0.1 at
+# The chooser matters: without it the loss of C2 rises by 2.7, and no other digit suffers. The
+# loudest site costs at most 0.05, so size is a poor guide to importance. And mean-ablating 0.1 at
 # C1 costs less than 0.01, though zeroing it did more harm than losing the chooser.
 #
 # **Question 1.** Zero ablation calls 0.1 at C1 vital for C2, and mean ablation calls it useless.
@@ -310,8 +312,8 @@ writes_0 = ablation_sweep(model, toks, 0, "write")
 plots.ablation_sweep(writes_0, layer=0, title="Layer 0: where do its writes matter?")
 
 # %% [markdown]
-# It needs both, and the early one most. In the panel for C2, heads 0.0 and 0.1 at B2 cost 23 and 15
-# nats; at C1, head 0.0 costs 12 and head 0.2 costs 2. The panels for C1 and C3 repeat this, one
+# It needs both, and the early one most. In the panel for C2, heads 0.0 and 0.1 at B2 cost 26 and 18
+# nats; at C1, head 0.0 costs 13 and head 0.2 costs 3. The panels for C1 and C3 repeat this, one
 # position to the left and right, with one telling gap. **C3 does not need head 0.2 at all, and C3
 # is the one digit that never receives a carry.**
 #
@@ -364,13 +366,13 @@ def top_sites(
 # %%
 position_names = data.position_labels()
 ranked = {
-    f"{index}.{h} at {position_names[p]}": float(sweep[h, p, 2])
-    for index, sweep in enumerate([writes_0, writes_1])
-    for h, p in top_sites(sweep, 2, 5)
+    f"{layer}.{head} at {position_names[pos]}": round(float(sweep[head, pos, 2]), 2)
+    for layer, sweep, k in [(0, writes_0, 5), (1, writes_1, 3)]
+    for head, pos in top_sites(sweep, 2, k)
 }
 plots.bars(
-    [round(rise, 2) for rise in ranked.values()][:8],
-    x=list(ranked)[:8],
+    list(ranked.values()),
+    x=list(ranked),
     x_title="site",
     y_title="rise in the loss of C2 (nats)",
     title="The top five sites of layer 0 and the top three of layer 1",
@@ -396,45 +398,49 @@ def ablate_site(z: Tensor, hook: HookPoint, head: int, pos: int) -> Tensor:
     return mean_ablate(z, head, pos).to(z.dtype)
 
 
-def accuracy_keeping(kept: list[list[tuple[int, int]]], sums: Tensor) -> Tensor:
-    """Each digit's accuracy when only the (head, pos) pairs in kept[layer] are spared."""
+def seven_sites(digit: int) -> set[tuple[int, int, int]]:
+    """As (layer, head, pos): the top four sites of layer 0, and the top three of layer 1."""
+    return {
+        (layer, int(head), int(pos))
+        for layer, sweep, k in [(0, writes_0, 4), (1, writes_1, 3)]
+        for head, pos in top_sites(sweep, digit, k)
+    }
+
+
+def right_keeping(kept: set[tuple[int, int, int]], sums: Tensor) -> Tensor:
+    """Which digits come out right, [batch, answer_digit], when all other sites are ablated."""
     hooks = [
         (f"blocks.{layer}.attn.hook_z", partial(ablate_site, head=head, pos=pos))
-        for layer in range(model.cfg.n_layers)
-        for head in range(model.cfg.n_heads)
-        for pos in range(model.cfg.n_ctx)
-        if (head, pos) not in kept[layer]
+        for layer, head, pos in product(range(2), range(3), range(14))
+        if (layer, head, pos) not in kept
     ]
     predicted = model.run_with_hooks(sums, fwd_hooks=hooks)[:, -5:-1].argmax(-1)
-    return (predicted == sums[:, -4:]).float().mean(0)
+    return predicted == sums[:, -4:]
 
 
 fresh = sumtrans.SumDataset(1000, seed=1).toks
-circuits = {
-    f"the 7 sites of C{i}": [
-        [(int(h), int(p)) for h, p in top_sites(sweep, i, k)]
-        for sweep, k in [(writes_0, 4), (writes_1, 3)]
-    ]
-    for i in (2, 1)
+accuracies = {
+    f"the 7 sites of C{digit}": right_keeping(seven_sites(digit), fresh).float().mean(0)
+    for digit in (2, 1)
 }
-accuracies = {name: accuracy_keeping(kept, fresh) for name, kept in circuits.items()}
 plots.bars(
     accuracies,
     x=digit_names,
     x_title="answer digit",
     y_title="accuracy",
     title="Seven sites kept, 77 ablated",
-    marks={"chance": 0.1},
 )
 
 # %% [markdown]
-# With its seven sites, C2 is right in all 1,000 fresh sums, while the other digits are right less
-# than a fifth of the time. The second set of bars is the control: keep seven *other* sites, those
+# With its seven sites, C2 is right in all 1,000 fresh sums, while the other digits do no better
+# than a fixed guess could. The second set of bars is the control: keep seven *other* sites, those
 # of C1, and C2 is lost. We have a circuit.
 #
 # But look at what the control does for its own digit. The same recipe gets C1 right in only 94% of
-# sums, so for C1 the top seven are not the whole story. A sweep proposes a circuit, and only a test
-# like this one can confirm it.
+# sums. In most of the others A2 and B2 add to 9, so that the carry into C1 hangs on the column
+# beyond. The sweeps did show this, faintly: for C1, head 0.1 reads A3 and B3, and writes at
+# C0. Add that site, `(0, 1, 10)`, and see how much comes back. **A site that is vital in rare sums
+# looks minor in a mean.** Lesson 7 follows these chains of carries.
 #
 # **Question 2.** Use the sweeps to tell how C2 is computed: which sites take part, what each might
 # contribute, and how the work done at B2 gets to the prediction. Then name one claim in your story

@@ -12,7 +12,7 @@ from graders._judge.cases import Case, Draw
 from graders._judge.compare import Close
 from graders._judge.exercise import Exercise, Function, Mistake
 from graders._judge.models import ModelSpec
-from sumtrans import ablation, carry
+from sumtrans import _run, ablation, carry
 from sumtrans._config import Architecture
 from sumtrans._types import Mode, Tokens
 from sumtrans.predictions import digit_losses
@@ -54,6 +54,15 @@ def _rise(
     return reduce(digit_losses(ablated, toks), digit_losses(model(toks), toks))
 
 
+def _late_bound(
+    model: TransformerBridge, toks: Tokens, layer: int, head: int, pos: int, mode: str = "write"
+) -> Tensor:
+    """Each hook should hand back its own cached activation, but all get the last name's."""
+    last = _run.activation(model, toks, layer, "attn.hook_v" if mode == "read" else "attn.hook_z")
+    ablated = ablation.mean_ablate(last, head, pos)
+    return _rise(model, toks, layer, head, pos, mode, ablate=lambda *_: ablated)
+
+
 ABLATION_LOSS = Exercise(
     tensors.LESSON,
     ablation.ablation_loss,
@@ -88,6 +97,17 @@ ABLATION_LOSS = Exercise(
             "You use head as the position and pos as the head. An activation's axes are "
             "[batch, seq, head, d_head].",
             partial(_rise, ablate=tensors.axes_swapped),
+        ),
+        Mistake(
+            "arguments swapped",
+            "You give mean_ablate the position where it expects the head. Look at its signature.",
+            partial(_rise, ablate=lambda x, head, pos: ablation.mean_ablate(x, pos, head)),
+        ),
+        Mistake(
+            "late-binding closure",
+            "Your hooks on q and k both hand back v. A function made in a loop looks up the loop's "
+            "variable when it is called, after the loop has ended. A hook is given its activation.",
+            _late_bound,
         ),
         Mistake(
             "every position",

@@ -53,7 +53,7 @@ CARRIES = Exercise(
     difficulty=1,
     minutes=10,
     hints=(
-        "`a, b, c = data.split(toks)` gives the digits of the three numbers, each `[batch, digit]`.",
+        "`a, b, c = data.split(toks)` gives the three numbers' digits, each `[batch, digit]`.",
         "You can work from right to left as on paper. Or notice that the tokens already hold the "
         "answer: if you know $A_i$, $B_i$ and $C_i$, what must the carry have been?",
     ),

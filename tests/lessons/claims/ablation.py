@@ -2,7 +2,9 @@
 
 import math
 
-from sumtrans import predictions
+import torch
+
+from sumtrans import data, predictions
 
 A0, A1, A2, A3, PLUS, B0, B1, B2, B3, EQUALS, C0, C1, C2, C3 = range(14)
 
@@ -90,5 +92,15 @@ def _circuit(ns):
     of_c2, of_c1 = ns.accuracies.values()
     assert of_c2[2] == 1
     yield f"C2 is right in all {len(ns.fresh):,} fresh sums"
-    assert max(*of_c2[[0, 1, 3]], of_c1[2]) < 0.2
+    a, b, c = data.split(ns.fresh)
+    fixed_guess = torch.stack([digits.bincount().max() / len(c) for digits in c.T]) + 1e-6
+    assert (of_c2 <= fixed_guess).tolist() == [True, True, False, True]
+    assert of_c1[2] <= fixed_guess[2]
     yield f"gets C1 right in only {of_c1[1]:.0%} of sums"
+
+    wrong = ~ns.right_keeping(ns.seven_sites(1), ns.fresh)[:, 1]
+    assert (a + b == 9)[wrong, 2].float().mean() > 0.5
+    assert 0.05 < min(*ns.reads_0[1, [A3, B3], 1], ns.writes_0[1, C0, 1]) < 1
+    yield "for C1, head 0.1 reads A3 and B3, and writes at C0"
+    still_wrong = ~ns.right_keeping(ns.seven_sites(1) | {(0, 1, C0)}, ns.fresh)[:, 1]
+    assert still_wrong.sum() < wrong.sum() / 2
