@@ -10,11 +10,6 @@ _OLD_API = "old TransformerLens API"
 # (name, pattern in the exception or the learner's lines, advice); the first match wins.
 _ERRORS = (
     (
-        "unfinished",
-        r"^NotImplementedError",
-        "A `raise NotImplementedError()` is still in the way. Remove it once your code is there.",
-    ),
-    (
         _OLD_API,
         r"^\w+Error: .*HookedTransformer",
         "TransformerLens 4 has no HookedTransformer. The model is a TransformerBridge "
@@ -33,9 +28,25 @@ _ERRORS = (
         "z @ W_O, and changing z changes that result.",
     ),
     (
+        "unfinished",
+        r"^NotImplementedError$",
+        "A `raise NotImplementedError()` is still in the way. Remove it once your code is there.",
+    ),
+    (
         "hook signature",
         r"unexpected keyword argument 'hook'",
         "TransformerLens calls a hook as fn(activation, hook=...), so name that parameter `hook`.",
+    ),
+    (
+        "unknown hook name",
+        r"^KeyError: .*([Hh]ook|blocks\.)",
+        "This model has no activation of that name. `list(model.hook_dict)` gives those it has.",
+    ),
+    (
+        "notebook's variable",
+        r"exceeds n_ctx",
+        "These tokens are too long for this model. Do you use the notebook's `toks` or `model` in "
+        "place of your function's argument?",
     ),
     (
         "out of memory",
@@ -49,7 +60,7 @@ _ERRORS = (
     ),
     (
         "shapes do not fit",
-        r"^RuntimeError: .*(size|shape|broadcast)|^IndexError",
+        r"^RuntimeError: .*([Ss]ize|shape|broadcast)|^IndexError",
         "The cases differ in size, so take sizes from the arguments. Print each tensor's shape to "
         "find the axis that is not where you expect it.",
     ),

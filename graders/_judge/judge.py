@@ -149,8 +149,8 @@ def judge(
         retried = run(key, leans_on)
         if not retried:
             message += (
-                f" It calls your {', '.join(leans_on)}, and was right only with the library's in "
-                "that place: mend that before you trust your figures."
+                f" But that was with the library's {' and '.join(leans_on)} in place of your own. "
+                "Mend the earlier answer that fails before you trust your figures."
             )
         if not retried or failure.crashed or not retried.crashed:
             failure = retried

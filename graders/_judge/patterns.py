@@ -31,8 +31,11 @@ def diagnose(trials: list[Trial], reference: Function) -> Diagnosis | None:
     failed = [trial for trial in trials if not trial.passed]
     if all(isinstance(x, Tensor | int | float) for t in failed for x in (t.actual, t.expected)):
         pairs = [(numbers(t.actual), numbers(t.expected)) for t in failed]
+        if all(a.ndim == e.ndim == 0 for a, e in pairs):
+            pairs = [(torch.stack([a for a, _ in pairs]), torch.stack([e for _, e in pairs]))]
         axes = axis_names(reference, pairs[0][1].ndim)
-        for name, relation in _RELATIONS.items():
+        varied = any(len(expected.unique()) > 2 for _, expected in pairs)
+        for name, relation in (_RELATIONS | _FITTED if varied else _RELATIONS).items():
             found = [relation(actual, expected, axes) for actual, expected in pairs]
             if found[0] and all(found):
                 return name, found[0]
@@ -55,9 +58,9 @@ def _alike(a: Tensor, e: Tensor) -> bool:
     return bool((a - e).abs().max() < 1e-3 * e.abs().max())
 
 
-def _varied(a: Tensor, e: Tensor) -> bool:
-    """Are there enough different values that a fitted relation is no accident?"""
-    return a.shape == e.shape and len(e.unique()) > 2 and not _alike(a, e)
+def _apart(a: Tensor, e: Tensor) -> bool:
+    """Of the same shape, and further apart than rounding."""
+    return a.shape == e.shape and not _alike(a, e)
 
 
 def _extra_axes(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
@@ -88,7 +91,7 @@ def _negated(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
 
 
 def _scaled(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
-    if _varied(a, e) and (factor := (a * e).nansum() / (e * e).nansum()) and _alike(a / factor, e):
+    if _apart(a, e) and (factor := (a * e).nansum() / (e * e).nansum()) and _alike(a / factor, e):
         return (
             f"Your values are the right ones times a constant, {factor:.4g} in the case below. "
             "Look for a sum in place of a mean, or a factor that the docstring does not ask for."
@@ -97,13 +100,13 @@ def _scaled(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
 
 
 def _offset(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
-    if _varied(a, e) and _alike(a - (gap := (a - e).nanmean()), e):
+    if _apart(a, e) and _alike(a - (gap := (a - e).nanmean()), e):
         return f"Your values are the right ones plus a constant, {gap:.4g} in the case below."
     return None
 
 
 def _shifted(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
-    if not _varied(a, e) or len(axes) != e.ndim:
+    if not _apart(a, e) or len(axes) != e.ndim:
         return None
     for axis, name in enumerate(axes):
         kept = e.shape[axis] - 1
@@ -114,7 +117,7 @@ def _shifted(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
 
 
 def _one_slice(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
-    if not _varied(a, e) or len(axes) != e.ndim:
+    if not _apart(a, e) or len(axes) != e.ndim:
         return None
     for axis, name in enumerate(axes):
         slices = zip(a.unbind(axis), e.unbind(axis), strict=True)
@@ -127,10 +130,14 @@ def _one_slice(a: Tensor, e: Tensor, axes: list[str]) -> str | None:
     return None
 
 
-_RELATIONS: dict[str, Callable[[Tensor, Tensor, list[str]], str | None]] = {
+_Relation = Callable[[Tensor, Tensor, list[str]], str | None]
+_RELATIONS: dict[str, _Relation] = {
     "axis of size 1": _extra_axes,
     "transposed": _transposed,
     "negated": _negated,
+}
+# These could hold by accident of results with only one or two different values.
+_FITTED: dict[str, _Relation] = {
     "scaled": _scaled,
     "offset": _offset,
     "shifted by one": _shifted,

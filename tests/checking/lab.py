@@ -10,12 +10,12 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-PATIENCE_MS = 240_000
+PATIENCE_MS = 120_000
 
 
 @contextmanager
 def jupyterlab(home, *options):
-    """Run `sumtrans start` in `home`, and yield the first address that JupyterLab prints."""
+    """Run `sumtrans start` in `home`, and yield the address that it would open in a browser."""
     (home / "jupyter_server_config.py").write_text("c.ServerApp.open_browser = False")
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     server = subprocess.Popen(
@@ -26,8 +26,7 @@ def jupyterlab(home, *options):
         encoding="utf-8",
     )
     try:
-        next(line for line in server.stderr if "is running at" in line)
-        # The page that JupyterLab would hand to the browser: it leads to the first lesson.
+        next(line for line in server.stderr if "To access the server" in line)
         [opener] = home.glob("jpserver-file-to-run-*-open.html")
         yield re.search(r'href="(.*?)"', opener.read_text())[1]
     finally:

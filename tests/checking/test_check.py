@@ -59,6 +59,8 @@ def test_a_wrong_call_of_check_is_explained():
         (lambda *args: right(*args) * 1.5, "times a constant, 1.5"),
         (lambda *args: torch.zeros(4), "same result whatever its arguments"),
         (lambda model, toks, layer, *rest: right(model, toks, 0, *rest), "with layer = 0"),
+        (lambda model, *args: model(torch.zeros(1, 14, dtype=int)), "the notebook's `toks`"),
+        (lambda model, toks, *args: model.run_with_cache(toks)[1]["blocks.0.z"], "hook_dict"),
         (lambda *args: input(), "nobody to ask"),
         (lambda *args: sys.exit(), "SystemExit"),
         (lambda *args: ablation.ablation_loss(*args), "library's own solution"),
@@ -80,6 +82,11 @@ def test_general_diagnoses(answer, words):
 )
 def test_general_diagnoses_name_the_axes(change, words):
     assert words in complaint(lambda *args: change(scores(*args)), "token_scores")
+
+
+def test_a_single_number_in_percent_is_noticed():
+    accuracy = solved.namespace("06_probes")["probe_accuracy"]
+    assert "constant, 100" in complaint(lambda *args: 100 * accuracy(*args), "probe_accuracy")
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_one_wrong_answer_costs_one_exercise(rows):
         assert list(row) == ["notebook", "exercise", "status", "points", "max_points", "message"]
         assert row["max_points"] == masters.points(LESSON)[name]
         assert row["points"] == row["max_points"] * (row["status"] == "passed")
-    assert "It calls your mean_ablate" in rows["ablation_loss"]["message"]
+    assert "mean_ablate in place of your own" in rows["ablation_loss"]["message"]
 
 
 def test_the_three_doors_say_the_same(folder, rows, tmp_path):
