@@ -125,7 +125,7 @@ HELD_OUT_ACCURACY = Exercise(
         ),
         Mistake(
             "scored on every row",
-            "You score the probe on all the rows. Its training rows are among them, and flatter it.",
+            "You score the probe on all the rows. Its training rows are among them and flatter it.",
             partial(_scored, train="first", score="all"),
         ),
         Mistake(
@@ -173,8 +173,8 @@ FOURIER_SPECTRUM = Exercise(
     difficulty=3,
     minutes=15,
     hints=(
-        "`torch.fft.fft(weight, dim=1)` gives each row's ten complex coefficients. `torch.fft.rfft` "
-        "gives only the first six, since for real rows the other four mirror them.",
+        "`torch.fft.fft(weight, dim=1)` gives each row's ten complex coefficients. "
+        "`torch.fft.rfft` gives the first six only, since the other four mirror them.",
         "Square the magnitudes first, then add up the rows. Which two frequencies have no partner "
         "$10 - k$ among 0 to 9 but themselves?",
     ),

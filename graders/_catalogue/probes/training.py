@@ -18,7 +18,7 @@ _SLACK = 0.15
 _LEAST_OVERLAP = 0.65
 """The mean squared cosine between the probe's plane and the true one. By chance it is 0.15."""
 _GRACE = 0.1
-"""Hidden cases ask this much less, so that a probe that scrapes through in public keeps its mark."""
+"""Hidden cases ask this much less, so a probe that scrapes through in public keeps its mark."""
 _HELD_OUT = 1000
 
 
