@@ -35,6 +35,9 @@ def train(
     circle_init: Annotated[
         bool, typer.Option(help="Start the unembedding with the digits on a circle.")
     ] = Recipe.circle_init,
+    search_size: Annotated[
+        int, typer.Option(help="Fresh sums in each search for hard ones, while polishing.")
+    ] = Recipe.search_size,
     layers: int = Architecture.n_layers,
     heads: int = Architecture.n_heads,
     d_model: int = Architecture.d_model,
@@ -48,7 +51,7 @@ def train(
     """Train an addition model, and keep its best checkpoint."""
     arch = Architecture(layers, heads, d_model, d_head, digits)
     recipe = Recipe(seed, steps, batch_size, rate, final_rate, weight_decay, chain_share,
-                    polish_share, circle_init)  # fmt: skip
+                    polish_share, circle_init, search_size)  # fmt: skip
     if start is not None and (circle_init or arch != Architecture()):
         raise ValueError("A model given with --start keeps its own sizes and unembedding.")
     if output.suffix.lower() != ".safetensors":
@@ -103,3 +106,29 @@ def verify(
             progress.update(bar, completed=sum(tally.sums), description=f"{sum(tally.wrong)} wrong")
     result = {"model": model, "exhaustive": sample is None, **tally.summary()}
     typer.echo(json.dumps(result, indent=2) if as_json else f"{model}: {tally}")
+
+
+@app.command()
+def report(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .html file to write.")],
+    model: Annotated[str, typer.Option(help="A shipped model's name, or a file.")] = "default",
+) -> None:
+    """Run every analysis on a model, and write the findings as one offline page."""
+    if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
+        raise ValueError(f"The output must be a file whose name ends in .html: {output}")
+
+    with _progress() as progress:
+        bar = progress.add_task("loading the model", total=None)
+        import torch
+
+        from sumtrans import _report
+
+        torch.set_flush_denormal(True)
+        subject = _report.Subject(model)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        sections = []
+        for analysis in progress.track(_report.ANALYSES, task_id=bar):
+            progress.update(bar, description=analysis.__name__.replace("_", " "))
+            sections.append(analysis(subject))
+    output.write_bytes(_report.render(subject, sections))
+    typer.echo(f"Wrote {output}. Open it in a browser.")
