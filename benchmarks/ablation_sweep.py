@@ -2,12 +2,11 @@
 
 python benchmarks/ablation_sweep.py [--model M] [--threads N] [--repeats N]
 
-Exits with 1 if layer 0 in write mode is less than five times faster. Needs Linux or macOS.
+Exits with 1 if layer 0 in write mode is less than five times faster, if any result differs from the
+loop's by 1e-3, or if ten times the batch takes three times the memory. Needs Linux or macOS.
 """
 
 import argparse
-import multiprocessing
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from itertools import product
 from statistics import median
 
 import torch
+from memory import extra_megabytes
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
@@ -26,6 +26,8 @@ from sumtrans.predictions import digit_losses
 
 SUMS = 1000
 LEAST_SPEED_UP = 5
+TOLERANCE = 1e-3
+MOST_GROWTH = 3
 HOOKS: dict[Mode, str] = {"write": "z", "read": "qkv"}
 
 
@@ -53,26 +55,6 @@ def timed(job: Callable[[], Tensor]) -> tuple[float, Tensor]:
     return time.perf_counter() - start, result
 
 
-def extra_megabytes(job: Callable[[], Tensor]) -> float:
-    """How far `job` raises the peak resident memory of a fresh fork."""
-
-    def peak() -> float:
-        unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
-
-    def measure() -> None:
-        before = peak()
-        job()
-        extra.value = peak() - before
-
-    context = multiprocessing.get_context("fork")
-    extra = context.Value("d", torch.nan)
-    process = context.Process(target=measure)
-    process.start()
-    process.join()
-    return extra.value
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
@@ -86,7 +68,7 @@ def main() -> int:
     toks = many[:SUMS]
     cases = list(product(range(model.cfg.n_layers), HOOKS))
     memory = {
-        case: [extra_megabytes(partial(ablation_sweep, model, t, *case)) for t in (toks, many)]
+        case: [extra_megabytes(ablation_sweep, model, t, *case) for t in (toks, many)]
         for case in cases
     }
 
@@ -94,19 +76,20 @@ def main() -> int:
     print(f"{SUMS} sums, {options.threads} threads, median of {options.repeats} alternating runs\n")
     print(f"| layer | mode | plain loop | ablation_sweep | speed-up | largest difference "
           f"| extra memory | at {10 * SUMS} sums |\n" + "|---" * 8 + "|")  # fmt: skip
-    speed_ups = {}
+    passed = True
     for layer, mode in cases:
         jobs = [partial(sweep, model, toks, layer, mode) for sweep in (plain_sweep, ablation_sweep)]
         runs = [[timed(job) for job in jobs] for _ in range(options.repeats)]
         plain, fast = (median(run[i][0] for run in runs) for i in range(2))
         difference = (runs[0][0][1] - runs[0][1][1]).abs().max()
-        speed_ups[layer, mode] = plain / fast
         small, large = memory[layer, mode]
+        passed &= bool(difference < TOLERANCE) and large < MOST_GROWTH * small
+        passed &= (layer, mode) != (0, "write") or plain / fast >= LEAST_SPEED_UP
         print(
             f"| {layer} | {mode} | {plain:.2f} s | {fast:.3f} s | {plain / fast:.1f}x "
             f"| {difference:.0e} | {small:.0f} MB | {large:.0f} MB |"
         )
-    return int(speed_ups[0, "write"] < LEAST_SPEED_UP)
+    return int(not passed)
 
 
 if __name__ == "__main__":

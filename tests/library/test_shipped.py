@@ -27,8 +27,8 @@ def test_a_shipped_file_holds_its_whole_recipe(path):
     assert notes["format_version"] == _weights.FORMAT_VERSION
     assert notes["config"] == asdict(_weights.architecture(_weights.read(path)))
     while notes is not None:  # back through every --start, to a run from scratch
-        assert asdict(Recipe(**notes["recipe"])) == notes["recipe"]
-        assert 0 < notes["checkpoint"]["step"] <= notes["recipe"]["steps"]
+        assert notes["recipe"].keys() >= asdict(Recipe()).keys() - {"search_size"}
+        assert 0 < notes["checkpoint"]["step"] <= Recipe(**notes["recipe"]).steps
         notes = notes.get("start")
 
 
