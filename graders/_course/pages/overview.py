@@ -1,7 +1,7 @@
 """The instructor's page: how the class did, and who needs a look."""
 
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from graders._course.lms.results import Result
@@ -10,6 +10,8 @@ from graders._course.record import Mark
 
 BINS = 10
 MISTAKES_SHOWN = 3
+# Failures that may come of too tight a limit, or of cheating.
+WORTH_A_LOOK = ("stopped", "out of memory", "calls the reference", "passes public cases only")
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Exercise:
     passed: int
     failed: int
     not_attempted: int
-    mistakes: list[tuple[str, int]]
+    mistakes: list[tuple[str, list[str]]]  # each with the students who made it
 
 
 def distribution(results: list[Result]) -> list[int]:
@@ -29,24 +31,21 @@ def distribution(results: list[Result]) -> list[int]:
 
 
 def exercises(results: list[Result]) -> list[Exercise]:
-    by_name: dict[str, list[Mark]] = {}
+    by_name = defaultdict[str, dict[str, Mark]](dict)
     for result in results:
         for verdict in result.verdicts:
-            by_name.setdefault(verdict.exercise, []).append(verdict)
+            by_name[verdict.exercise][result.student] = verdict
     return [_exercise(name, verdicts) for name, verdicts in by_name.items()]
 
 
-def _exercise(name: str, verdicts: list[Mark]) -> Exercise:
-    counts = Counter(verdict.status for verdict in verdicts)
-    mistakes = Counter(_mistake(verdict) for verdict in verdicts if verdict.status == "failed")
-    commonest = mistakes.most_common(MISTAKES_SHOWN)
+def _exercise(name: str, verdicts: dict[str, Mark]) -> Exercise:
+    counts = Counter(verdict.status for verdict in verdicts.values())
+    made_by = defaultdict[str, list[str]](list)
+    for student, verdict in verdicts.items():
+        if verdict.mistake:
+            made_by[verdict.mistake].append(student)
+    commonest = sorted(made_by.items(), key=lambda item: -len(item[1]))[:MISTAKES_SHOWN]
     return Exercise(name, counts["passed"], counts["failed"], counts["not_attempted"], commonest)
-
-
-def _mistake(verdict: Mark) -> str:
-    if verdict.mistake:
-        return verdict.mistake.replace("_", " ")
-    return verdict.message.strip().partition("\n")[0][:200]
 
 
 def attention(results: list[Result]) -> list[tuple[Result, list[str]]]:
@@ -54,8 +53,14 @@ def attention(results: list[Result]) -> list[tuple[Result, list[str]]]:
     found = []
     for result in sorted(results, key=lambda result: result.score is not None):
         reasons = [result.reason, *result.notes]
-        if result.verdicts and not any(verdict.points for verdict in result.verdicts):
-            reasons.append("No exercise passed.")
+        reasons += [
+            f"{v.exercise}: {v.message if v.mistake == 'stopped' else v.mistake}"
+            for v in result.verdicts
+            if v.mistake in WORTH_A_LOOK
+        ]
+        statuses = {verdict.status for verdict in result.verdicts}
+        if statuses and "passed" not in statuses:
+            reasons.append(f"No exercise {'passed' if 'failed' in statuses else 'was attempted'}.")
         if any(grade.pending and grade.by_hand for grade in result.grades.values()):
             reasons.append("Graded again after you marked it: confirm the manual marks.")
         if any(reasons):

@@ -1,11 +1,12 @@
 """One student's page: their marks, their answers and their figures.
 
-Of the autograded notebook it takes the answer cells and the pictures. Check cells, which hold the
-hidden tests, are never read, and neither is any output's text or HTML.
+Of the autograded notebook it takes the answer cells and the pictures. Check cells, which may hold
+hidden tests, are never shown, and neither is any output's text or HTML.
 """
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +15,19 @@ from typing import Any
 from graders._course.lms.results import Grade, Result
 from graders._course.pages import render
 from graders._course.record import Mark
+from graders._course.untrusted import IMAGES, PLOTLY
 
-PLOTLY = "application/vnd.plotly.v1+json"
-IMAGES = ("image/png", "image/jpeg")
+_QUESTION = re.compile(r"\*\*Question[^*]*\*\*(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Answer:
     cell: str
     title: str
+    question: str
     source: str
-    verdict: Mark | None  # None for a written answer
+    is_code: bool
+    verdict: Mark | None  # None for what a marker judges
     grade: Grade | None
     points: float
     comment: str
@@ -36,11 +39,8 @@ class Picture:
     data: str
 
 
-def title(cell: str) -> str:
-    """What a gradebook's cell is called on a page."""
-    if cell.startswith("written_"):
-        return f"Written question {cell.removeprefix('written_')}"
-    return cell.removeprefix("check_")
+def _title(cell: str) -> str:
+    return re.sub(r"^written_", "Written question ", cell)
 
 
 def write(result: Result, notebook: Path, path: Path) -> None:
@@ -76,21 +76,27 @@ def _cells(notebook: Path) -> list[Any]:
 
 def _blocks(result: Result, cells: list[Any]) -> Iterator[Answer | Picture]:
     verdicts = {verdict.exercise: verdict for verdict in result.verdicts}
+    unlisted, question = dict(result.points), ""
     for cell in cells:
         roles = _mapping(_mapping(cell.get("metadata")).get("nbgrader"))
-        name = str(roles.get("grade_id"))
-        if roles.get("solution"):
-            graded = name if roles.get("grade") else f"check_{name}"
+        name, source = str(roles.get("grade_id")), _text(cell["source"])
+        # Every cell with points is listed once, an instructor's own tests and tasks too.
+        if graded := next((key for key in (name, f"check_{name}") if key in unlisted), None):
             yield Answer(
                 name,
-                title(graded),
-                _text(cell["source"]),
+                _title(name),
+                question,
+                source if roles.get("solution") else "",
+                cell["cell_type"] == "code",
                 verdicts.get(name),
                 result.grades.get(graded),
-                result.points.get(graded, 0.0),
+                unlisted.pop(graded),
                 result.comments.get(name, ""),
             )
-        elif roles.get("grade"):
+            question = ""
+        elif cell["cell_type"] == "markdown" and (asked := _QUESTION.search(source)):
+            question = asked[1].strip()
+        if roles.get("grade") and not roles.get("solution"):
             continue
         bundles = [_mapping(output).get("data") for output in cell.get("outputs", [])]
         for bundle in [*bundles, *_mapping(cell.get("attachments")).values()]:

@@ -13,7 +13,6 @@ import pytest
 
 from graders._checking import masters
 from graders._course.course import open_course
-from graders._course.creation import create
 from tests.checking.notebooks import LESSON, solution, write
 from tests.course.lms.small import run
 
@@ -31,10 +30,8 @@ def script(path, line):
 
 
 @pytest.fixture(scope="module")
-def course(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(masters, "lessons", lambda: (LESSON,))
-        made = create(tmp_path_factory.mktemp("course"))
+def course(blank_course, tmp_path_factory):
+    made = open_course(shutil.copytree(blank_course.root, tmp_path_factory.mktemp("gs") / "course"))
     with made.gradebook() as book:
         book.find_grade_cell(f"check_{NAMES[0]}", LESSON, LESSON).max_score = POINTS[NAMES[0]]
         book.db.commit()
