@@ -36,7 +36,7 @@ def predictions(s: Subject) -> Section:
         ],
         [
             Claim(
-                "The model adds.",
+                "The model gets nearly every sum right.",
                 "Sums with every digit right",
                 "the same predictions, marked against another sum's answer",
                 [Reading(f"{len(s.toks):,} sums", right, by_luck)],

@@ -33,7 +33,8 @@ def sites(s: Subject) -> Section:
             "Its sum score is how often a right digit goes wrong by more than a carry. A carry "
             f"site scores above {circuits.CARRY_THRESHOLD:.0%}, and a sum site above "
             f"{circuits.SUM_THRESHOLD:.0%}, on {len(s.toks):,} sums. A digit's main sum sites are "
-            "those at the position where its sum sites score most in total.",
+            "those at one position: of the positions that see both digits of its column, the one "
+            "with the highest total.",
             Table(["Kind", "Site", "For", "Score"], rows),
             *(_score_map(s, kind, scores) for kind, scores, _ in kinds),
         ],

@@ -8,7 +8,7 @@ from torch import Tensor
 from sumtrans import data, plots, probes, svd, trig
 from sumtrans._report.claims import Claim, Reading, percent
 from sumtrans._report.page import Section, Table
-from sumtrans._report.subject import NO_SUM_SITE, Place, Subject
+from sumtrans._report.subject import NO_MAIN_SUM_SITE, Place, Subject
 from sumtrans._report.weights import circle_fit
 
 _SUMS = 2000
@@ -64,7 +64,7 @@ def linear_probes(s: Subject) -> Section:
                 "a probe of shuffled labels",
                 [Reading(k, r["sum"].accuracy, r["sum"].shuffled) for k, r in at_sites.items()],
                 least=0.9,
-                untested=NO_SUM_SITE,
+                untested=NO_MAIN_SUM_SITE,
             ),
             Claim(
                 "That probe places the ten sums on a nearly even circle.",
@@ -72,7 +72,7 @@ def linear_probes(s: Subject) -> Section:
                 "the mean share with the classes in random order",
                 [circle_fit(name, at_sites[name]["sum"].probe.weight.T) for name in whole],
                 least=0.7,
-                untested="No sum site was found for a column that has all ten digits.",
+                untested="No main sum site was found for a column that has all ten digits.",
             ),
         ],
     )
@@ -130,7 +130,7 @@ def trigonometry(s: Subject) -> Section:
                 "the additive rival",
                 [Reading(name, f.trig, f.additive) for name, f in fits.items()],
                 least=0.8,
-                untested=NO_SUM_SITE,
+                untested=NO_MAIN_SUM_SITE,
             ),
             Claim(
                 "On the digits' plane, the last residual stream is that cosine and sine.",

@@ -13,6 +13,7 @@ from sumtrans.model import load_model
 
 NO_CARRY_SITE = "No carry site was found."
 NO_SUM_SITE = "No sum site was found."
+NO_MAIN_SUM_SITE = "No sum site was found that sees both digits of its column."
 
 
 class Place(NamedTuple):
@@ -71,8 +72,8 @@ class Subject:
 
     @cached_property
     def sum_heads(self) -> list[Place]:
-        """For each digit that has sum sites, those at the position where they score most."""
-        totals = (self.survey.sums * self.is_sum_site).sum(0)
+        """Each digit's sum sites at their best position that sees both digits of the column."""
+        totals = (self.survey.sums * self.is_sum_site).sum(0).tril(-self.labels.index("B0"))
         return [
             Place(digit, pos, self.is_sum_site[:, pos, digit].nonzero().flatten().tolist())
             for digit, pos in enumerate(totals.argmax(0).tolist())

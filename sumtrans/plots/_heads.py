@@ -149,9 +149,10 @@ def hierarchy(
     title = title or "QK scores in hierarchy order (hatched: digits of 5 or more)"
     digits = [str(digit) for digit in HIERARCHY]
     figure = _bar_grid(values, digits, positions, layer, title, "source digit", "score")
-    low, high = _style.fill(0)["color"], _style.fill(1)["color"]
-    hatches = {"shape": ["", "/"] * 5, "bgcolor": high, "fgcolor": "white", "size": 6}
-    return figure.update_traces(marker={"color": [low, high] * 5, "pattern": hatches})
+    colours = [_style.fill(0)["color"], _style.fill(1)["color"]] * 5
+    hatches = {"shape": ["", "/"] * 5, "size": 5, "solidity": 0.6}
+    outline = {"color": colours, "width": 1}
+    return figure.update_traces(marker={"color": colours, "pattern": hatches, "line": outline})
 
 
 def _text(tokens: Sequence[int] | np.ndarray) -> str:

@@ -86,7 +86,7 @@ def test_the_three_known_carry_sites_are_found(published_page):
 @pytest.mark.parametrize(
     ("words", "verdict"),
     [
-        ("The model adds", "holds"),
+        ("nearly every sum right", "holds"),
         ("by the hierarchy", "holds"),
         ("from one plane", "holds"),
         ("go round in order", "holds"),
@@ -116,6 +116,13 @@ def test_the_page_lists_what_the_finders_find(default_page, model, toks):
         listed = {row[1] for row in rows[1:] if row[0] == f"{kind} site"}
         assert listed == {f"0.{head} at {labels[pos]}" for head, pos in find(model, toks)} != set()
     assert "found nothing" not in default_page.select_one("#found").text
+
+
+def test_probed_sites_can_see_both_digits(default_page):
+    labels = data.position_labels()
+    for place, _, _ in claim(default_page, "A linear probe")[1]:
+        pos, digit = place.split(" at ")[1].split(", for C")
+        assert labels.index(pos) >= labels.index(f"B{digit}")
 
 
 def test_the_default_model_carries_by_a_turn(default_page):
