@@ -2,15 +2,16 @@
 # # 8. Capstone: models you have never seen
 #
 # Seven lessons went into one model. What did we learn about addition in transformers, and what only
-# about one run of the optimiser? The course ships three more models, `rival_a`, `rival_b` and
-# `rival_c`. They have the same architecture and were trained from other random seeds.
+# about one run of the optimiser? The course ships three more models. `rival_a` and `rival_b` have
+# our model's architecture, and were trained from other random seeds. `rival_c` has four heads in
+# each layer and adds three-digit numbers.
 #
 # You will write three **finders**: functions that take any addition model and locate its carry
 # sites, its sum sites and its digit circle, with nobody looking at a heat map. A finder forces you
 # to say exactly what you mean by "carry site", in a way that a model can fail to satisfy.
 #
 # The checks run your finders on the rivals **with their heads shuffled**, which changes no
-# prediction but moves every site, and on untrained models of other sizes. So take every size from
+# prediction but moves every site, and on untrained models. So take every size from
 # `model.cfg` and from `toks`. You may use any library function that you wrote in an earlier lesson.
 # Leave your inputs unchanged, and leave no hooks on the model.
 
@@ -30,13 +31,15 @@ from graders import check  # noqa: F401
 from sumtrans import carry, circuits, data, plots, predictions, svd  # noqa: F401
 
 model = sumtrans.load_model().requires_grad_(False)
-toks = sumtrans.SumDataset(200).toks
+toks = sumtrans.SumDataset(300).toks
 
 # %%
 names = ["rival_a", "rival_b", "rival_c"]
 rivals = {name: sumtrans.load_model(name).requires_grad_(False) for name in names}
 models = {"default": model, **rivals}
-{name: predictions.prediction_stats(m, toks).mean_prob for name, m in models.items()}
+num_digits = {name: (m.cfg.n_ctx - 2) // 3 for name, m in models.items()}
+sums = {name: sumtrans.SumDataset(300, n).toks for name, n in num_digits.items()}
+{name: predictions.prediction_stats(m, sums[name]).mean_prob for name, m in models.items()}
 
 # %% [markdown]
 # From outside they are alike: each gives the right digit a mean probability above 0.99.
@@ -94,27 +97,31 @@ def find_carry_sites(
 
 
 # %%
-def site_maps(found: dict[str, list[tuple[int, int]]], title: str) -> object:
-    maps = torch.zeros(len(found), model.cfg.n_heads, model.cfg.n_ctx)
-    for row, sites in zip(maps, found.values(), strict=True):
-        for head, pos in sites:
-            row[head, pos] = 1
+def site_map(found: dict[str, list[tuple[int, int]]], title: str) -> object:
+    """One row for each head of each model. Three-digit sums have no A3, B3 or C3."""
+    columns, rows = data.position_labels(), {}
+    for name, sites in found.items():
+        labels = data.position_labels(num_digits[name])
+        for head in range(models[name].cfg.n_heads):
+            marked = [labels[pos] for h, pos in sites if h == head]
+            rows[f"{name} 0.{head}"] = [label in marked for label in columns]
     figure = plots.heatmap(
-        maps,
-        x=data.position_labels(),
-        y=[f"0.{head}" for head in range(model.cfg.n_heads)],
-        facets=list(found),
+        list(rows.values()),
+        x=columns,
+        y=list(rows),
         x_title="position",
-        y_title="head",
+        y_title="model and head",
         value_title="found",
         title=title,
-        columns=2,
     )
+    for row, label in enumerate(rows):
+        if label.endswith("0.0"):
+            figure.add_hline(row - 0.5, line_width=1)
     return figure.update_traces(xgap=1, ygap=1).update_coloraxes(showscale=False)
 
 
-carry_sites = {name: find_carry_sites(m, toks) for name, m in models.items()}
-site_maps(carry_sites, "Carry sites (dark)")
+carry_sites = {name: find_carry_sites(m, sums[name]) for name, m in models.items()}
+site_map(carry_sites, "Carry sites (dark)")
 
 # %% [markdown]
 # CARRY
@@ -167,8 +174,8 @@ def find_sum_sites(
 
 
 # %%
-sum_sites = {name: find_sum_sites(m, toks) for name, m in models.items()}
-site_maps(sum_sites, "Sum sites (dark)")
+sum_sites = {name: find_sum_sites(m, sums[name]) for name, m in models.items()}
+site_map(sum_sites, "Sum sites (dark)")
 
 # %% [markdown]
 # SUM
@@ -179,7 +186,7 @@ site_maps(sum_sites, "Sum sites (dark)")
 # finders: each site's best score over the answer digits, with the sites in falling order.
 
 # %%
-carry_scores = {name: circuits.carry_scores(m, toks).amax(-1) for name, m in models.items()}
+carry_scores = {name: circuits.carry_scores(m, sums[name]).amax(-1) for name, m in models.items()}
 plots.lines(
     {name: score.flatten().sort(descending=True).values for name, score in carry_scores.items()},
     x_title="sites, best first",
@@ -188,7 +195,7 @@ plots.lines(
 ).add_hline(0.7, line_width=1)
 
 # %%
-sum_scores = {name: circuits.sum_scores(m, toks).amax(-1) for name, m in models.items()}
+sum_scores = {name: circuits.sum_scores(m, sums[name]).amax(-1) for name, m in models.items()}
 plots.lines(
     {name: score.flatten().sort(descending=True).values for name, score in sum_scores.items()},
     x_title="sites, best first",
