@@ -28,7 +28,7 @@ from transformer_lens.model_bridge import TransformerBridge
 import graders  # noqa: F401
 import sumtrans
 from graders import check  # noqa: F401
-from sumtrans import carry, circuits, data, plots, predictions, svd  # noqa: F401
+from sumtrans import carry, circuits, data, plots, predictions, probes, svd  # noqa: F401
 
 model = sumtrans.load_model().requires_grad_(False)
 toks = sumtrans.SumDataset(300).toks
@@ -124,7 +124,11 @@ carry_sites = {name: find_carry_sites(m, sums[name]) for name, m in models.items
 site_map(carry_sites, "Carry sites (dark)")
 
 # %% [markdown]
-# CARRY
+# Neither is safe to assume. `rival_b` has carry sites at the same three positions as ours, in other
+# heads. `rival_a` has only one, and at another position: 0.0 at B3 works out the carry into C2 as
+# soon as both last digits are in view. RIVALC1
+#
+# But `rival_a` must get its other carries from somewhere. We come back to that below.
 #
 # ## Find the sum
 #
@@ -178,7 +182,13 @@ sum_sites = {name: find_sum_sites(m, sums[name]) for name, m in models.items()}
 site_map(sum_sites, "Sum sites (dark)")
 
 # %% [markdown]
-# SUM
+# It can, as soon as it has seen both digits: for A1 and B1, at B1. And here the models really part
+# ways. `rival_a` adds every column late, at the position that predicts its digit. `rival_b` adds
+# early, at B's digits, and leaves the result for layer 1 to fetch. Our model does both. RIVALC2
+#
+# Look at the sites at A0, too. A head there has not seen B0 and cannot add anything. It only passes
+# A0 on. The finder tests that a site holds something about a column's digits, and "sum site" is our
+# name for that, which promises a little more.
 #
 # ### Did the thresholds decide?
 #
@@ -204,7 +214,15 @@ plots.lines(
 ).add_hline(0.25, line_width=1)
 
 # %% [markdown]
-# MARGINS
+# In our model both curves fall off a cliff, and any threshold on the cliff gives the same lists.
+# Two rivals are less obliging.
+#
+# `rival_a`'s missing carries are on the slope below the line: 0.0 at `=` and 0.0 at C0 each bring
+# the donor's carry about half of the time. Each holds a part of a carry, and a test of one site at
+# a time cannot see the whole. And `rival_b`'s sum scores slide through the threshold with no gap at
+# all, so its weakest sum sites would come and go with another batch. Report a list together with
+# its margin. (The checks use batches on which every score is far from the line, so your marks do
+# not hang on a close call.)
 #
 # ## Find the circle
 #
@@ -253,8 +271,8 @@ def find_digit_circle(model: TransformerBridge) -> Float[Tensor, "d_model 2"]:
 # %%
 noise = sumtrans.load_model().requires_grad_(False)
 noise.W_U.normal_(std=float(model.W_U.std()), generator=torch.Generator().manual_seed(0))
-points, in_plane = {}, {}
-for name, m in {**models, "noise": noise}.items():
+searched, points, in_plane = {**models, "noise": noise}, {}, {}
+for name, m in searched.items():
     digits = m.W_U[:, :10].T
     points[name] = digits @ find_digit_circle(m).float()
     in_plane[name] = float(points[name].square().sum() / digits.square().sum())
@@ -267,14 +285,37 @@ plots.digit_plane(
 )
 
 # %% [markdown]
-# CIRCLE
+# Even noise goes round in order! With 48 dimensions to choose from and only ten points to place, a
+# search for a circle finds one. The picture is therefore weak evidence, and the number is what
+# counts. The plane holds 96% of our model's unembedding, against 29% of the noise. For `rival_b` it
+# is 68%, and for `rival_a` only 37%, little better than noise. RIVALC3
+#
+# Yet `rival_a` adds. What does it read its answer from? The Fourier spectrum of lesson 6 looks for
+# circles that go round more than once.
+
+# %%
+spectra = {name: probes.fourier_spectrum(m.W_U[:, :10]) for name, m in searched.items()}
+plots.fourier_spectrum(spectra, title="The unembedding's spectrum over the ten digits")
+
+# %% [markdown]
+# `rival_a` has 69% of its unembedding at frequency 2: a circle that goes round twice, on which $d$
+# and $d + 5$ share a place, and a weaker one at frequency 1 to tell them apart. Our finder asked
+# only for frequency 1, so it saw the lesser half. All four models put more than 95% into
+# frequencies 1 and 2, while the noise is spread over every frequency.
 #
 # **Question.** Write three or four sentences for a reader who has not taken this course: what do
 # these four models have in common, and what is an accident of the seed? Name the measurement
 # behind each claim, and say how far four models let you generalise.
 
 # %% [markdown] tags=["written"] points=2
-# WRITTEN
+# All four models decide at least one carry in a single site of layer 0: resampling that site gives
+# the sum's own digits plus the donor's carry. All have other sites in layer 0 that hold a column's
+# digits, and all read the answer from the two lowest frequencies over the digits, as the
+# unembedding's spectrum shows beside a noise control. Which head does a job, whether a column is
+# added at B's digit or where the answer is predicted, whether a carry sits in one site, and whether
+# there is one clean circle all vary between models, even with the same architecture. Four small
+# models, picked because they add well, can show that something is not universal, but they cannot
+# show that anything is.
 
 # %% [markdown]
 # **Question.** You run `find_carry_sites` on a fifth model, which adds perfectly, and it returns an
