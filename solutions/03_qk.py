@@ -9,7 +9,7 @@
 # **How can a choice of where to look decide whether two digits add up to ten?**
 #
 # We will work out an answer on paper, look for it in layer 0, and find it in more places than the
-# model uses it. A *site* is one head at one position. We follow three, each of which matters to
+# model uses it. We follow three sites, each of which matters to
 # one digit of the answer: 0.1 at `=` (for C0), 0.2 at C0 (for C1) and 0.2 at C1 (for C2).
 #
 # Your functions must not change their arguments. The checks also run them on small random models,
@@ -203,7 +203,9 @@ plots.position_scores(position_scores(model), layer=0)
 # $$\bar x_i = \operatorname{mean}_\text{batch}(e_i + p_i) ,
 # \qquad \text{token scores}_i = \bar x_i \, W_{QK} \, W_E^\top .$$
 #
-# The score is linear in the query, so this is also the mean of the scores.
+# The score is linear in the query, so this is also the mean of the scores. At `=` the token never
+# changes, and nothing is lost. Elsewhere the mean hides any way in which the destination's own
+# digit steers the head.
 
 
 # %% tags=["answer"]
@@ -335,9 +337,9 @@ plots.heatmap(
 # swapping two digits that add up to 9.
 #
 # So the order is no accident. But there are three carries to find, and we have far more than three
-# sites. Nor are they separate discoveries: all the positions of a head share its keys, so any query
-# that leans one way along the keys' V gets the staircase, and any that leans the other way gets its
-# reverse.
+# sites. Nor are they separate discoveries: all the positions of a head share its keys, so once the
+# keys hold a V, a query that leans one way tends to get the staircase, and one that leans the other
+# way its reverse.
 #
 # ## Following the hierarchy is not computing a carry
 #
@@ -379,19 +381,19 @@ plots.heatmap(
 # Just our three. Read the two figures row by row, and the sites fall into four kinds:
 #
 # - **Carry sites.** 0.1 at `=`, 0.2 at C0 and 0.2 at C1 look at one column, and ablating them hurts
-#   the digit to its left, by 4.3, 3.6 and 2.1 nats. No other digit suffers.
+#   the digit to its left, by 5.0, 4.2 and 2.6 nats. No other digit suffers.
 # - **Sum sites.** Four sites of head 0.0 look at one column too, but they hurt that column's *own*
 #   digit, and leave the one to its left alone. They belong to the sum.
 # - **Idle sites.** Four sites of head 0.2 cost nothing to ablate. One of them, 0.2 at B1, has $\rho
-#   = -1.00$, and spends 96% of its attention on the `+` sign. It ranks the digits with great care,
+#   = -0.99$, and spends 97% of its attention on the `+` sign. It ranks the digits with great care,
 #   and then hardly looks at them.
-# - **A puzzle.** 0.1 at C0 is a perfect staircase and looks at the last column, yet it matters only
-#   to C1, two columns away, and only a little. That smells of a carry that travels, as in 1047 +
-#   1058. Lesson 7 follows it up.
+# - **A chain site.** 0.1 at C0 is a perfect staircase and looks at the last column, yet it matters
+#   only to C1, two columns away, and only a little. You met it in the last lesson: it is needed in
+#   the rare sums where a carry travels. So it does use the hierarchy, for another digit.
 #
 # Ranked by $|\rho|$ alone, an idle site would have come ahead of two of the three real ones.
 #
-# **Question.** A colleague finds a site with $\rho = -1$ in another model, and reports a carry
+# **Question 1.** A colleague finds a site with $\rho = -1$ in another model, and reports a carry
 # circuit. Could a head that follows the hierarchy *in reverse* compute the carry by reporting the
 # digit that it picks? And what two measurements would you ask for before you believed a claim about
 # any site, whatever its $\rho$?
@@ -446,11 +448,11 @@ plots.digit_pairs(
 # has preferences too, but they are not the hierarchy.
 #
 # On the line $a + b = 9$ the model departs from our rule. For 0.2 at C0 the low digit gets 49% of
-# the attention, an even split. For 0.2 at C1, which reads the last column, it leads with 68%.
+# the attention, an even split. For 0.2 at C1, which reads the last column, it leads with 69%.
 #
-# **Question.** Our rule on paper gives a tie to the low digit, so that 4 + 5 looks just like 4 + 4.
-# Why is a model that keeps these two apart better at adding? Give a sum that shows it, and say why
-# it matters less in the last column.
+# **Question 2.** Our rule on paper gives a tie to the low digit, so that 4 + 5 looks just like 4 +
+# 4. Why is a model that keeps these two apart better at adding? Give a sum that shows it, and say
+# why it matters less in the last column.
 
 # %% [markdown] tags=["written"] points=2
 # A column that adds up to 9 makes no carry itself, but it passes on one that arrives from its

@@ -92,8 +92,8 @@ heads = ["head 0.0", "head 0.1", "head 0.2"]
 plots.spectrum(ov_S, names=heads, title="Singular values of each head's OV circuit")
 
 # %% [markdown]
-# Head 0.2 is close to having one direction: its first holds 92% of the squared singular
-# values. For head 0.1 that is 82%. Head 0.0, with 61%, has a long tail of directions that still
+# Head 0.2 is close to having one direction: its first holds 91% of the squared singular
+# values. For head 0.1 that is 83%. Head 0.0, with 62%, has a long tail of directions that still
 # count.
 #
 # **Predict.** Where will the ten digits lie along the first direction of head 0.2? (We choose its
@@ -168,7 +168,7 @@ plots.digit_pairs(
 # low where $a + b < 9$ and high where $a + b > 9$. Where $a + b = 9$, the split attention mixes a
 # low digit's message with a high one's, and the output lands in between. In our 1000 sums the three
 # ranges never overlap, at any of the three carry sites. So one number says "no carry", "carry" or
-# "it depends on the next column".
+# "exactly 9", the column that would pass a carry on.
 #
 # The control has a step in its OV circuit too, but its QK circuit picks other digits. It draws no
 # such triangle, and no threshold on it separates the carries from the rest. The mechanism needs
@@ -219,10 +219,10 @@ plots.spectrum(S, title="Singular values of the unembedding")
 plots.unembed_circle((U, S, Vh))
 
 # %% [markdown]
-# Two, and that is nearly what the model uses: the singular values start 16.0, 13.8, 3.3, 1.9, and
+# Two, and that is nearly what the model uses: the singular values start 18.0, 15.6, 4.1, 2.6, and
 # the rest are close to zero. On one direction, only the digits at its two ends could ever win. On
 # two, every digit can be outermost, and here they stand **in order, round a circle**. The steps
-# between neighbours run from 31 to 38 degrees, where a perfect circle has 36. (The figure shows the
+# between neighbours run from 30 to 39 degrees, where a perfect circle has 36. (The figure shows the
 # rows of `Vh`. Scaled by the two singular values, the circle is slightly oval.)
 #
 # This circle was not built in: training started from random weights.
@@ -233,7 +233,9 @@ plots.unembed_circle((U, S, Vh))
 # $$\text{logit}_d \;\propto\; r \cos\left(\theta - \frac{2 \pi d}{10}\right) .$$
 #
 # The stream is the hand of a clock, and the digit that it points at wins. Adding 1 is a turn by
-# $\pi / 5$, and the step from 9 to 0 is a turn like any other: "mod 10" comes free.
+# $\pi / 5$, and the step from 9 to 0 is a turn like any other: "mod 10" comes free. This also
+# explains a clue from lesson 1: the model's second choice is a neighbour of its first, because that
+# is the next nearest digit to the hand.
 #
 # ### How flat is it?
 #
@@ -276,10 +278,10 @@ plots.bars(
 )
 
 # %% [markdown]
-# The circle's plane holds 97% of the unembedding. Random matrices average 35%, and the best of 1000
-# stays below 45%. But notice that the OV circuit of head 0.2 scores higher still, with 99%, and it
-# is a step. A high share says that the digits lie flat. Only the picture says that they form a
-# circle.
+# The circle's plane holds 96% of the unembedding. Random matrices average 35%, and the best of 1000
+# stays below 45%. But notice that the OV circuit of head 0.2 scores higher still, with over 98%,
+# and it is a step. A high share says that the digits lie flat. Only the picture says that they form
+# a circle.
 #
 # ## Does the stream use the clock?
 #
@@ -374,12 +376,12 @@ plots.bars(
 
 # %% [markdown]
 # After layer 1, two numbers out of 48 give over 99% of the digits right. The other eight directions
-# give 19%, where chance is 10%. After layer 0, the plane gives only 18%. So it is layer 1 that sets
+# give 17%, where chance is 10%. After layer 0, the plane gives only 17%. So it is layer 1 that sets
 # the hand.
 #
-# **Question.** A colleague looks at the stream after layer 0 and concludes: "Layer 0 has worked out
-# nothing about the answer." What does the figure really show? Give one piece of evidence against
-# the conclusion.
+# **Question 1.** A colleague looks at the stream after layer 0 and concludes: "Layer 0 has worked
+# out nothing about the answer." What does the figure really show? Give one piece of evidence
+# against the conclusion.
 
 # %% [markdown] tags=["written"] points=2
 # It shows only that the answer cannot be read *from this plane, by the unembedding* after layer 0.
@@ -389,7 +391,7 @@ plots.bars(
 # outside the plane. The large rises in loss when layer 0's sites are ablated are evidence too.
 
 # %% [markdown]
-# **Question.** Head 0.2 signals a carry by adding much the same vector whatever the digit of the
+# **Question 2.** Head 0.2 signals a carry by adding much the same vector whatever the digit of the
 # answer is. On the circle, a carry is a turn. Why can adding one fixed vector not *be* that turn,
 # even if it lay in the plane? What does that leave for layer 1 to do?
 

@@ -53,7 +53,7 @@ def ov_circuits(ns, sites):
     yield f"Head 0.{carry} signals a carry"
     flat = svd.plane_share(ns.ov_S[carry])
     assert flat > svd.plane_share(ns.S)
-    yield f"head 0.{carry} scores higher still, with {flat:.0%}"
+    yield f"head 0.{carry} scores higher still, with over {math.floor(100 * flat)}%"
 
 
 def levels(ns, sites):
