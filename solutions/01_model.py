@@ -188,16 +188,16 @@ def answer_logits(
 
 
 # %% [markdown]
-# **Predict.** In 1999+2001, which digit will the model be least sure of? What will its second
-# choice be?
+# **Predict.** In 1999+2001 a carry has to travel from the last column to the first. Will the model
+# hesitate over C0? If it has a second choice there, which digit will that be?
 
 # %%
 hard = data.encode("1999+2001")
 plots.prediction(answer_logits(model, hard).softmax(-1), hard)
 
 # %% [markdown]
-# It is least sure of C0, whose carry has come the whole way from the last column. Its second
-# choice there is 3, the digit that you would write if you lost that carry.
+# No hesitation: each right digit gets more than 0.999. Hover over the top row, though, and you will
+# find that the second choice there is 3, the digit that you would write if you lost the carry.
 #
 # One sum is an anecdote, so let us ask all of them where the spare probability goes. The next
 # figure lines the predictions up by their distance from the right digit, counted mod 10. If the
@@ -295,9 +295,11 @@ plots.bars(
 # stream**. It starts as the token's embedding plus the position's. Each layer reads the stream and
 # *adds* to it, and at the end it is turned into logits:
 #
-# $$x^0 = W_E[\text{token}] + W_{pos}[\text{position}], \qquad
-# x^{\ell+1} = x^\ell + \text{attention}^\ell(\text{LN}(x^\ell)), \qquad
-# \text{logits} = \text{LN}(x^2)\, W_U + b_U.$$
+# $$x^{(0)} = W_E[\text{token}] + W_\text{pos}[\text{position}]$$
+#
+# $$x^{(\ell+1)} = x^{(\ell)} + \text{attention}_\ell\big(\text{LN}(x^{(\ell)})\big)$$
+#
+# $$\text{logits} = \text{LN}(x^{(2)})\, W_U + b_U$$
 #
 # That is the whole model: two layers of attention, and no MLPs. LN is LayerNorm. Its learned scale
 # and bias were folded into the neighbouring weights on loading, so here it only centres a vector
@@ -395,7 +397,7 @@ plots.attention(mean_attention(model, toks, 0), layer=0)
 # The stripes come in pairs, five positions apart: a digit of A, and the digit of B in the same
 # column. The model has discovered columns. Look at row C1 in each panel:
 #
-# - Head 0.0 gives 0.49 to A2 and 0.51 to B2, just the digits that C2 is made of. It does the like
+# - Head 0.0 gives 0.49 to A2 and 0.51 to B2, just the digits that C2 is made of. It does the same
 #   for every answer digit. Even attention would give each source a twelfth.
 # - Head 0.2 gives 0.51 to A3 and 0.49 to B3, one column *too far right*.
 # - Head 0.1 mostly rests on `+`, which is the same in every sum.
@@ -443,7 +445,7 @@ plots.histogram(
 #
 # A layer adds up its heads' results, and one bias:
 #
-# $$x^{\ell+1} = x^\ell + \sum_h z^h\, W_O^h + b_O.$$
+# $$x^{(\ell+1)} = x^{(\ell)} + \sum_h z^h\, W_O^h + b_O.$$
 #
 # Because this is a plain sum, we can take it apart and study one head's term at a time. Much of the
 # course rests on that. The model never stores the separate terms, but you can rebuild them.

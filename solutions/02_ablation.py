@@ -247,7 +247,7 @@ plots.bars(
 )
 
 # %% [markdown]
-# The chooser matters: without it the loss of C2 rises by 2.7, and no other digit suffers. The
+# The chooser matters: without it the loss of C2 rises by 2.65, and no other digit suffers. The
 # loudest site costs at most 0.05, so size is a poor guide to importance. And mean-ablating 0.1 at
 # C1 costs less than 0.01, though zeroing it did more harm than losing the chooser.
 #
@@ -302,7 +302,7 @@ plots.ablation_sweep(writes_1, layer=1, title="Layer 1: where do its writes matt
 # %% [markdown]
 # Only at C1. No attention follows layer 1, so what it writes can never leave its position. The
 # blank cells had to be blank, which makes this figure a good test of the method. At the four
-# positions that predict, all three heads matter. Head 1.0 matters most, but for C0.
+# positions that predict, all three heads matter. Head 1.0 matters most, except for C0.
 #
 # **Predict.** Layer 0 has more freedom, since layer 1 can fetch its work. In lesson 1 it attended
 # to column 2 from two positions, B2 and C1. Will C2 need both?
@@ -312,10 +312,10 @@ writes_0 = ablation_sweep(model, toks, 0, "write")
 plots.ablation_sweep(writes_0, layer=0, title="Layer 0: where do its writes matter?")
 
 # %% [markdown]
-# It needs both, and the early one most. In the panel for C2, heads 0.0 and 0.1 at B2 cost 26 and 18
-# nats; at C1, head 0.0 costs 13 and head 0.2 costs 3. The panels for C1 and C3 repeat this, one
-# position to the left and right, with one telling gap. **C3 does not need head 0.2 at all, and C3
-# is the one digit that never receives a carry.**
+# It needs both, and the early one most. In the panel for C2, heads 0.0 and 0.1 at B2 cost 26.0 and
+# 17.5 nats; at C1, head 0.0 costs 12.6 and head 0.2 costs 2.7. The panels for C1 and C3 repeat
+# this, one position to the left and right, with one telling gap. **C3 does not need head 0.2 at
+# all, and C3 is the one digit that never receives a carry.**
 #
 # C0 goes its own way. It needs head 0.0 as early as A0, and its second head at `=` is 0.1. A
 # trained model owes us no tidiness.

@@ -38,8 +38,8 @@ MEAN_ATTENTION = Exercise(
     difficulty=1,
     minutes=5,
     hints=(
-        "`model.run_with_cache(toks)` returns two things. The table above has the name that you "
-        "need from the second.",
+        "`model.run_with_cache(toks)` returns two things. The table of activations has the name "
+        "that you need from the second.",
         "Put `layer` into the name with an f-string. The pattern has four axes and the result "
         "three: which one goes?",
     ),

@@ -40,7 +40,7 @@ def _suspects(ns):
     yield "the chooser (0.2 at C1), the loudest (0.2 at A1)"
     yield "just zeroed (0.1 at C1)"
     assert chooser[[0, 1, 3]].abs().max() < 0.005
-    yield f"the loss of C2 rises by {chooser[2]:.1f}"
+    yield f"the loss of C2 rises by {chooser[2]:.2f}"
     yield f"The loudest site costs at most {math.ceil(loudest.max() * 100) / 100}"
     assert constant.max() < 0.01
     assert zeroed[2] > chooser[2]
@@ -56,8 +56,8 @@ def _writes(ns):
     yield "Head 1.0 matters most"
 
     rise = ns.writes_0[..., 2]
-    yield f"heads 0.0 and 0.1 at B2 cost {rise[0, B2]:.0f} and {rise[1, B2]:.0f} nats"
-    yield f"head 0.0 costs {rise[0, C1]:.0f} and head 0.2 costs {rise[2, C1]:.0f}"
+    yield f"heads 0.0 and 0.1 at B2 cost {rise[0, B2]:.1f} and {rise[1, B2]:.1f} nats"
+    yield f"head 0.0 costs {rise[0, C1]:.1f} and head 0.2 costs {rise[2, C1]:.1f}"
     assert rise[:2, B2].min() > rise[:, C1].max()
     for i in (1, 2, 3):
         carry = {(2, EQUALS + i)} if i < 3 else set()

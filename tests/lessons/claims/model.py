@@ -31,7 +31,8 @@ def _task(ns):
 def _predictions(ns):
     assert data.decode(ns.text) == ["1999+2001=4000"]
     best = ns.answer_logits(ns.model, ns.hard)[0].softmax(-1).topk(2)
-    yield f"It is least sure of C{best.values[:, 0].argmin()}"
+    assert best.values[:, 0].min() > 0.999
+    yield "each right digit gets more than 0.999"
     yield f"second choice there is {best.indices[0, 1]}"
 
     first, second = ns.answer_logits(ns.model, ns.toks).topk(2).indices.unbind(-1)
@@ -98,4 +99,5 @@ def _results(ns):
     )
     head, pos = divmod(int(whole.argmax()), 14)
     assert pos < B0
+    assert ns.head_results(ns.model, ns.toks, 1).norm(dim=-1).mean(0).max() < whole.max()
     yield f"is head 0.{head} at {data.position_labels()[pos]}, with {whole.max():.1f}"
