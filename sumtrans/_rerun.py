@@ -16,8 +16,9 @@ from functools import cached_property
 
 import torch
 from jaxtyping import Float
-from torch import Tensor, nn
+from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
+from transformer_lens.model_bridge.generalized_components import BlockBridge, NormalizationBridge
 
 from sumtrans import _run
 from sumtrans._types import Tokens
@@ -35,7 +36,7 @@ _PerQuery = Float[Tensor, "head 1 dest variant batch"]
 class _Layer:
     """A layer's weights, and the first position at which its output matters."""
 
-    def __init__(self, block: nn.Module, eps: float, first: int) -> None:
+    def __init__(self, block: BlockBridge, eps: float, first: int) -> None:
         attn, self.eps, self.first = block.attn, eps, first
         self.heads, d_head = attn.b_Q.shape
         q, k, v = (
@@ -161,7 +162,9 @@ class Forward:
 
 
 def _fold(
-    norm: nn.Module, weight: Float[Tensor, "outputs d_model"], bias: Float[Tensor, " outputs"]
+    norm: NormalizationBridge,
+    weight: Float[Tensor, "outputs d_model"],
+    bias: Float[Tensor, " outputs"],
 ) -> tuple[Float[Tensor, "outputs d_model"], Float[Tensor, "outputs 1"]]:
     """A linear map with the gain and bias of the LayerNorm before it folded in."""
     return weight * norm.weight, (weight @ norm.bias + bias)[:, None]
