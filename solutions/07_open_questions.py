@@ -179,11 +179,11 @@ plots.heatmap(
 #
 # ## One layer is not enough
 #
-# The original analysis remarks that a model with a single layer reaches only about 95%, and
-# guesses that its errors are the chained carries. The course ships such a model, with the same
-# width and heads. "Accuracy" can mean per digit or per sum, so we measure both. To test the guess
-# we ask what share of the wrong digits have a chain of length 2 or more. The control is the same
-# share among all digits.
+# The original analysis remarks that a model with a single layer reaches only about 95%, and guesses
+# that its errors are the chained carries. The course ships such a model. It is as wide as ours, but
+# has six small heads: our runs with three heads did worse. "Accuracy" can mean per digit or per
+# sum, so we measure both. To test the guess we ask what share of the wrong digits have a chain of
+# length 2 or more. The control is the same share among all digits.
 #
 # **Predict.** If the guess is right, what will the first figure look like?
 
@@ -209,7 +209,35 @@ plots.bars(
 )
 
 # %% [markdown]
-# ONE_LAYER
+# The figure of about 95% holds per digit: this model gets 96% of the digits right, but only 85% of
+# whole sums.
+#
+# If the guess were right, the first figure would be perfect at lengths 0 and 1 and then collapse.
+# Long chains are indeed hard, but on these sums, which are rich in nines, so is having no carry at
+# all. In random sums, chained carries are 2% of the digits and about 15% of the errors. **So the
+# guess names a real weakness, and misses most of the errors.** (Notice also that this model, unlike
+# ours, does worse when shown another sum's answer. It leans on the earlier digits. Length 3 occurs
+# only at C0, where there are none.)
+#
+# The second pair of bars is a better lead: 54% of the errors come where the next column adds to 9,
+# whether or not a carry passes through it. Let us plot the errors against that column's total.
+
+# %%
+a, b, c = data.split(toks)
+miss = (predictions.answer_logits(one_layer, toks).argmax(-1) - c) % 10
+wrong, next_total = miss[:, :-1] != 0, (a + b)[:, 1:]
+error_rate = torch.stack([wrong[next_total == total].float().mean() for total in range(19)])
+plots.bars(
+    error_rate,
+    x_title="A + B in the next column",
+    y_title="share of digits wrong",
+    title="One layer: where the errors are",
+)
+
+# %% [markdown]
+# The errors peak at 9 and fall away on both sides, and more than 99% of them are off by exactly
+# one. The model can add a column. What it lacks is a sharp line between "carry" and "no carry": it
+# also slips at 8 and at 10, where no chain is involved.
 #
 # ## Does layer 0 add angles?
 #
@@ -505,7 +533,11 @@ plots.bars(
 # %% [markdown]
 # ## Where this leaves us
 #
-# CLOSE
+# - **Chains** are resolved from A and B, by a second head beside the carry site.
+# - **One layer** fails near the line between carry and no carry, and chains are only part of that.
+# - **The trigonometric guess** describes what layer 1 writes, and only a small part of what layer 0
+#   writes.
+# - **The story** is nearly the whole model, though by accuracy less nearly than by loss.
 #
 # All of this is about one model, and we found its sites by looking at pictures. Would the same
 # recipe, run again, give the same mechanism? In the capstone you write tools that find it unaided,

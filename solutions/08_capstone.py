@@ -2,15 +2,16 @@
 # # 8. Capstone: models you have never seen
 #
 # Seven lessons went into one model. What did we learn about addition in transformers, and what only
-# about one run of the optimiser? The course ships three more models. `rival_a` and `rival_b` have
-# our model's architecture, and were trained from other random seeds. `rival_c` has four heads in
-# each layer and adds three-digit numbers.
+# about one run of the optimiser? The course ships four more models. `rival_a` and `rival_b` have
+# our model's architecture, and were trained from other random seeds. `rival_c` and `rival_d` have
+# four heads in each layer and add three-digit numbers, and their training began with the digits'
+# unembeddings already on a circle.
 #
 # You will write three **finders**: functions that take any addition model and locate its carry
 # sites, its sum sites and its digit circle, with nobody looking at a heat map. A finder forces you
 # to say exactly what you mean by "carry site", in a way that a model can fail to satisfy.
 #
-# The checks run your finders on the rivals **with their heads shuffled**, which changes no
+# The checks run your finders on rivals **with their heads shuffled**, which changes no
 # prediction but moves every site, and on untrained models. So take every size from
 # `model.cfg` and from `toks`. You may use any library function that you wrote in an earlier lesson.
 # Leave your inputs unchanged, and leave no hooks on the model.
@@ -34,7 +35,7 @@ model = sumtrans.load_model().requires_grad_(False)
 toks = sumtrans.SumDataset(300).toks
 
 # %%
-names = ["rival_a", "rival_b", "rival_c"]
+names = ["rival_a", "rival_b", "rival_c", "rival_d"]
 rivals = {name: sumtrans.load_model(name).requires_grad_(False) for name in names}
 models = {"default": model, **rivals}
 num_digits = {name: (m.cfg.n_ctx - 2) // 3 for name, m in models.items()}
@@ -126,7 +127,8 @@ site_map(carry_sites, "Carry sites (dark)")
 # %% [markdown]
 # Neither is safe to assume. `rival_b` has carry sites at the same three positions as ours, in other
 # heads. `rival_a` has only one, and at another position: 0.0 at B3 works out the carry into C2 as
-# soon as both last digits are in view. RIVALC1
+# soon as both last digits are in view. The two three-digit models do the same with their last
+# column, at B2.
 #
 # But `rival_a` must get its other carries from somewhere. We come back to that below.
 #
@@ -184,7 +186,8 @@ site_map(sum_sites, "Sum sites (dark)")
 # %% [markdown]
 # It can, as soon as it has seen both digits: for A1 and B1, at B1. And here the models really part
 # ways. `rival_a` adds every column late, at the position that predicts its digit. `rival_b` adds
-# early, at B's digits, and leaves the result for layer 1 to fetch. Our model does both. RIVALC2
+# early, at B's digits, and leaves the result for layer 1 to fetch. Our model does both. The
+# three-digit models mostly add late.
 #
 # Look at the sites at A0, too. A head there has not seen B0 and cannot add anything. It only passes
 # A0 on. The finder tests that a site holds something about a column's digits, and "sum site" is our
@@ -215,14 +218,14 @@ plots.lines(
 
 # %% [markdown]
 # In our model both curves fall off a cliff, and any threshold on the cliff gives the same lists.
-# Two rivals are less obliging.
+# Not every rival is so obliging.
 #
 # `rival_a`'s missing carries are on the slope below the line: 0.0 at `=` and 0.0 at C0 each bring
-# the donor's carry about half of the time. Each holds a part of a carry, and a test of one site at
-# a time cannot see the whole. And `rival_b`'s sum scores slide through the threshold with no gap at
-# all, so its weakest sum sites would come and go with another batch. Report a list together with
-# its margin. (The checks use batches on which every score is far from the line, so your marks do
-# not hang on a close call.)
+# the donor's carry about half of the time. That is too often for an idle site, and too seldom to be
+# the whole carry. A test of one site at a time cannot see a job that is shared. And the sum scores
+# of `rival_b` and `rival_d` slide through the threshold with no gap at all, so their weakest sum
+# sites would come and go with another batch. Report a list together with its margin. (The checks
+# use batches on which every score is far from the line, so your marks do not hang on a close call.)
 #
 # ## Find the circle
 #
@@ -285,10 +288,12 @@ plots.digit_plane(
 )
 
 # %% [markdown]
-# Even noise goes round in order! With 48 dimensions to choose from and only ten points to place, a
-# search for a circle finds one. The picture is therefore weak evidence, and the number is what
-# counts. The plane holds 96% of our model's unembedding, against 29% of the noise. For `rival_b` it
-# is 68%, and for `rival_a` only 37%, little better than noise. RIVALC3
+# Even the noise makes a rough ring, with its digits in order! With 48 dimensions to choose from and
+# only ten points to place, a search for a circle finds one. The picture is therefore weak evidence,
+# and the number is what counts. The plane holds 96% of our model's unembedding, against 29% of the
+# noise. For `rival_b` it is 68%, and for `rival_a` only 37%, little better than noise. Of the two
+# models that began with a circle, `rival_d` kept it perfectly, and `rival_c` bent it until 9 and 0
+# changed places.
 #
 # Yet `rival_a` adds. What does it read its answer from? The Fourier spectrum of lesson 6 looks for
 # circles that go round more than once.
@@ -300,27 +305,27 @@ plots.fourier_spectrum(spectra, title="The unembedding's spectrum over the ten d
 # %% [markdown]
 # `rival_a` has 69% of its unembedding at frequency 2: a circle that goes round twice, on which $d$
 # and $d + 5$ share a place, and a weaker one at frequency 1 to tell them apart. Our finder asked
-# only for frequency 1, so it saw the lesser half. All four models put more than 95% into
+# only for frequency 1, so it saw the lesser part. All five models put more than 90% into
 # frequencies 1 and 2, while the noise is spread over every frequency.
 #
 # **Question.** Write three or four sentences for a reader who has not taken this course: what do
-# these four models have in common, and what is an accident of the seed? Name the measurement
-# behind each claim, and say how far four models let you generalise.
+# these five models have in common, and what is an accident of the seed? Name the measurement
+# behind each claim, and say how far five models let you generalise.
 
 # %% [markdown] tags=["written"] points=2
-# All four models decide at least one carry in a single site of layer 0: resampling that site gives
+# All five models decide at least one carry in a single site of layer 0: resampling that site gives
 # the sum's own digits plus the donor's carry. All have other sites in layer 0 that hold a column's
-# digits, and all read the answer from the two lowest frequencies over the digits, as the
+# digits, and all read the answer mostly from frequencies 1 and 2 over the digits, as the
 # unembedding's spectrum shows beside a noise control. Which head does a job, whether a column is
 # added at B's digit or where the answer is predicted, whether a carry sits in one site, and whether
-# there is one clean circle all vary between models, even with the same architecture. Four small
+# there is one clean circle all vary between models, even with the same architecture. Five small
 # models, picked because they add well, can show that something is not universal, but they cannot
 # show that anything is.
 
 # %% [markdown]
-# **Question.** You run `find_carry_sites` on a fifth model, which adds perfectly, and it returns an
-# empty list. Give two ways in which that model could compute its carries and escape your finder,
-# and an experiment that would expose each.
+# **Question.** You run `find_carry_sites` on yet another model, which adds perfectly, and it
+# returns an empty list. Give two ways in which that model could compute its carries and escape your
+# finder, and an experiment that would expose each.
 
 # %% [markdown] tags=["written"] points=2
 # The carry could be split between two heads, so that resampling either alone leaves the other to

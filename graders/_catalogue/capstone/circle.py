@@ -17,7 +17,7 @@ from sumtrans import circuits, svd
 
 def _cases(draw: Draw) -> Iterator[Case]:
     """No order of heads changes W_U, so it is the random models that defeat remembered answers."""
-    for model in (*draw.models, *map(draw.shuffled, RIVALS)):
+    for model in (*draw.models, *map(draw.shuffled, [*RIVALS, "rival_d"])):
         yield dict(model=model)
 
 
@@ -29,6 +29,11 @@ def _circle(model: TransformerBridge, finish: Callable[[Tensor], Tensor]) -> Ten
 
 def _left_factor(m: Tensor) -> Tensor:
     return torch.linalg.svd(m, full_matrices=False).U
+
+
+def _v_for_vh(m: Tensor) -> Tensor:
+    u, _, vh = torch.linalg.svd(m, full_matrices=False)
+    return u @ vh.T
 
 
 def _gram_schmidt(m: Tensor) -> Tensor:
@@ -77,6 +82,12 @@ FIND_DIGIT_CIRCLE = Exercise(
             "You keep the direction of M's first column and bend only the second, as QR does. The "
             "nearest orthonormal pair shares the correction between the two.",
             partial(_circle, finish=_gram_schmidt),
+        ),
+        Mistake(
+            "V for Vh",
+            "You transpose the SVD's last factor once too often. `torch.linalg.svd` returns it "
+            "already transposed, which is what the h in Vh means.",
+            partial(_circle, finish=_v_for_vh),
         ),
         Mistake(
             "not orthonormal",

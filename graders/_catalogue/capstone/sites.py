@@ -16,7 +16,7 @@ from sumtrans._types import Tokens
 
 LESSON = "08_capstone"
 
-RIVALS = {"rival_a": 7, "rival_b": 8001, "rival_c": 0}
+RIVALS = {"rival_a": 7, "rival_b": 8001, "rival_c": 23}
 """For each, the seed of a batch on which every score lies far from the thresholds.
 
 A course's seed permutes the heads and rotates the batch. Neither changes a site's score, so the

@@ -50,6 +50,20 @@ def _chain_sites(ns):
 
 def _one_layer(ns):
     yield "a model with a single layer reaches only about 95%"  # quoted, and then tested
+    assert (ns.one_layer.cfg.n_layers, ns.one_layer.cfg.n_heads) == (1, 6)
+    assert ns.one_layer.cfg.d_model == ns.model.cfg.d_model
+    p = ns.profile
+    yield f"about 95% holds per digit: this model gets {p.digit_accuracy:.0%} of the digits right"
+    yield f"only {p.sum_accuracy:.0%} of whole sums"
+    yield f"are {p.digits_chained:.0%} of the digits and {_about(p.errors_chained)} of the errors"
+    yield f"{p.errors_at_nine:.0%} of the errors come where the next column adds to 9"
+    own, blind = ns.shallow.values()
+    assert max(own[0], own[2], own[3]) < 0.9 < own[1]
+    assert (blind[:3] < own[:3] - 0.05).all() and blind[3] == own[3]
+    assert (ns.error_rate[6:10].diff() > 0).all() and (ns.error_rate[9:14].diff() < 0).all()
+    assert ns.error_rate.argmax() == 9 and min(ns.error_rate[[8, 10]]) > 0.05
+    assert ((ns.miss == 1) | (ns.miss == 9)).sum() > 0.99 * (ns.miss != 0).sum()
+    yield "more than 99% of them are off by exactly one"
 
 
 def _angles(ns):
