@@ -384,9 +384,9 @@ plots.heatmap(
 #   the digit to its left, by 5.0, 4.2 and 2.6 nats. No other digit suffers.
 # - **Sum sites.** Four sites of head 0.0 look at one column too, but they hurt that column's *own*
 #   digit, and leave the one to its left alone. They belong to the sum.
-# - **Idle sites.** Four sites of head 0.2 cost nothing to ablate. One of them, 0.2 at B1, has $\rho
-#   = -0.99$, and spends 97% of its attention on the `+` sign. It ranks the digits with great care,
-#   and then hardly looks at them.
+# - **Idle sites.** Four sites of head 0.2 cost nothing to ablate. One of them, 0.2 at B1, has
+#   $\rho = -0.99$, and spends 97% of its attention on the `+` sign. It ranks the digits with great
+#   care, and then hardly looks at them.
 # - **A chain site.** 0.1 at C0 is a perfect staircase and looks at the last column, yet it matters
 #   only to C1, two columns away, and only a little. You met it in the last lesson: it is needed in
 #   the rare sums where a carry travels. So it does use the hierarchy, for another digit.
