@@ -9,7 +9,9 @@ from xml.etree import ElementTree
 import pytest
 
 import graders
-from graders._checking import masters
+from graders._checking import masters, notebook
+from graders._checking.checker import Checker
+from graders._isolation import sandbox
 from tests.checking.notebooks import LESSON, solution, write
 
 SUMTRANS = Path(sys.executable).with_name("sumtrans")
@@ -118,3 +120,12 @@ def test_a_bad_file_is_explained(tmp_path, name, content, words):
 def test_help_and_the_plugin_do_not_import_torch(module, tmp_path):
     code = f"import sys, {module}; print(sorted({{'torch', 'nbgrader'}} & sys.modules.keys()))"
     assert run(sys.executable, "-c", code, cwd=tmp_path).stdout == "[]\n"
+
+
+def test_the_verdicts_are_the_same_without_fork_as_on_windows(folder, rows, monkeypatch):
+    monkeypatch.setattr(sandbox, "FORKS", False)
+    path = folder / f"{LESSON}.ipynb"
+    with Checker() as checker:
+        verdicts = checker.judge(path, notebook.read(path))
+    assert {v.exercise: v.status for v in verdicts} == STATUSES
+    assert verdicts[1].message == rows["mean_ablate"]["message"]
