@@ -148,8 +148,8 @@ plots.heatmap(
 # stream, and nothing here says which digit or position a coordinate stands for. To read the matrix,
 # we must put vectors that we understand on both sides of it.
 #
-# In layer 0 we know them all. The stream is a token's embedding plus a position's, $x_i = e_i +
-# p_i$, so the score splits in two:
+# In layer 0 we know them all. The stream is a token's embedding plus a position's,
+# $x_i = e_i + p_i$, so the score splits in two:
 #
 # $$s_{ij} = \underbrace{x_i \, W_{QK} \, p_j^\top}_{\text{where the source is}}
 # + \underbrace{x_i \, W_{QK} \, e_j^\top}_{\text{what it holds}} .$$
