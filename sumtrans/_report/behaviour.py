@@ -98,9 +98,9 @@ def ablation(s: Subject) -> Section:
         "Mean ablation",
         [
             f"One head's activation at one position is replaced by its mean over {len(s.toks):,} "
-            "sums. Each panel shows the rise in one answer digit's loss, so a dark cell is a site "
-            "that the digit depends on. “Write” replaces the head's output there; “read” replaces "
-            "its query, key and value. Each figure has its own scale.",
+            "sums. Each panel shows the rise in one answer digit's loss, so a dark blue cell is a "
+            "site that the digit depends on. “Write” replaces the head's output there; “read” "
+            "replaces its query, key and value. Each figure has its own scale.",
             *(
                 plots.ablation_sweep(sweep, layer=layer, title=f"Ablating layer {layer}: {mode}")
                 for (layer, mode), sweep in sweeps.items()

@@ -40,7 +40,7 @@ def sites(s: Subject) -> Section:
         ],
         [
             Claim(
-                "Most carries into a digit come through a single site of layer 0.",
+                "Each digit but the last has exactly one carry site in layer 0.",
                 "The best carry score",
                 "the second best site",
                 [_best_two(s, digit) for digit in s.digits[:-1]],
@@ -75,8 +75,8 @@ def projection(s: Subject) -> Section:
         [
             "Take the plane on which the digits' unembeddings come closest to an even circle. Each "
             f"point is one of {len(s.fresh)} sums, where an answer digit is predicted, before "
-            "LayerNorm. Each digit has its own hue and symbol, and its label stands where its "
-            "points are densest. A stream that holds the answer here shows one cluster per digit.",
+            "LayerNorm. Each digit has its own hue and symbol, and its label stands among "
+            "its points. A stream that holds the answer here shows one cluster per digit.",
             *(scatter(layer, c, "true digit") for layer in s.layers),
             "The last stream again, marked by (A + B) mod 10. A carry that the model has added "
             "moves a point into the next digit's cluster.",

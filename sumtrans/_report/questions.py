@@ -49,7 +49,7 @@ def chained_carries(s: Subject) -> Section:
                 untested=short,
             ),
             Claim(
-                "It finds its carries without help from the earlier answer digits.",
+                "It gets carries right even when the earlier answer digits mislead.",
                 "Right digits when shown another sum's answer",
                 control,
                 # The longest chain ends in C0, which no answer digit comes before.

@@ -29,7 +29,7 @@ def heatmap(
     """A heat map of [row, column], or one panel for each of [facet, row, column].
 
     Zero is white, above it blue, below it red, on one scale, which runs at least to `reach`. With
-    `decimals`, each cell that does not round to zero shows its number. Without, a clearly negative
+    `decimals`, each cell that does not round to zero shows its number. Any other clearly negative
     cell shows a minus sign, if there is room.
     """
     maps = _style.array("values", values, "row column", "facet row column")
@@ -61,7 +61,9 @@ def heatmap(
         update(**frame)
     figure.update_yaxes(autorange="reversed", showticklabels=False)
     figure.update_yaxes(showticklabels=True, col=1)
-    return figure.update_layout(coloraxis=_colour_axis(reach, signed, value_title))
+    figure.update_layout(coloraxis=_colour_axis(reach, signed, value_title))
+    length = min(1, 500 / figure.layout.height)  # a tall figure's scale stays in view of its top
+    return figure.update_coloraxes(colorbar={"len": length, "y": 1, "yanchor": "top"})
 
 
 def bars(
@@ -159,10 +161,10 @@ def _cell_texts(z: Array, decimals: int | None, reach: float) -> list[list[str]]
     """Black or white, whichever stands out. Plotly's own choice is grey on the middle blues."""
 
     def text(value: float) -> str:
-        if decimals is None:
-            shown = "\N{MINUS SIGN}" if value < -0.1 * reach else ""
+        if decimals is not None and np.isfinite(value) and round(value, decimals):
+            shown = f"{value:.{decimals}f}"
         else:
-            shown = f"{value:.{decimals}f}" if np.isfinite(value) and round(value, decimals) else ""
+            shown = "\N{MINUS SIGN}" if value < -0.1 * reach else ""
         ink = "white" if abs(value) > 0.68 * reach else "black"
         return shown and f'<span style="color:{ink}">{shown}</span>'
 

@@ -14,6 +14,7 @@ from sumtrans.plots._style import Array, Values
 from sumtrans.qk import HIERARCHY
 
 _MOST_SUMS = 24
+_MOST_BARS = 90  # in one row of panels, beyond which their labels collide
 
 
 def prediction(probs: Values, toks: Values, *, title: str = "") -> go.Figure:
@@ -168,7 +169,7 @@ def _bar_grid(
     x_title: str,
     y_title: str,
 ) -> go.Figure:
-    """A row of panels for each head, which share their scale, and a column for each position."""
+    """A panel for each head and position. A head's panels share a scale, and a row if they fit."""
     heads, seq, _ = values.shape
     answers = answer_positions(_num_digits(seq))
     chosen = [
@@ -176,15 +177,14 @@ def _bar_grid(
     ]
     names = _style.positions(seq)
     panels = [f"{head} at {names[pos]}" for head in _style.heads(heads, layer) for pos in chosen]
-    figure, cells = _style.grid(
-        panels, len(chosen), 110, title=title, x_title=x_title, y_title=y_title
-    )
+    columns = min(len(chosen), _MOST_BARS // len(sources))
+    figure, cells = _style.grid(panels, columns, 110, title=title, x_title=x_title, y_title=y_title)
     rows = values[:, chosen].reshape(len(cells), -1)
-    for cell, panel, row in zip(cells, panels, rows, strict=True):
+    for i, (cell, panel, row) in enumerate(zip(cells, panels, rows, strict=True)):
         figure.add_bar(y=row, name=panel, marker_color=_style.fill(0)["color"], **cell)
-        first = (cell["row"] - 1) * len(chosen) + 1
-        if cell["col"] > 1:
-            figure.update_yaxes(matches=f"y{first}", showticklabels=False, **cell)
+        if (first := i - i % len(chosen)) < i:
+            shared = {"matches": f"y{first + 1}", "showticklabels": columns < len(chosen)}
+            figure.update_yaxes(shared, **cell)
     span = [-0.6, len(sources) - 0.4]
     figure.update_xaxes(_style.ticks(sources), range=span, tickangle=0, tickfont_size=10)
     return figure.update_layout(showlegend=False)

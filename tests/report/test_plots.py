@@ -140,6 +140,13 @@ def test_bar_grids_show_the_chosen_positions():
     np.testing.assert_array_equal(figure.data[2].y, scores[1, 5])
 
 
+def test_long_sums_wrap_and_each_head_keeps_one_scale():
+    figure = plots.position_scores(noise(2, 20, 20))
+    assert len({axis.domain for axis in figure.select_xaxes()}) == 4
+    matches = [figure.layout[trace.yaxis.replace("y", "yaxis")].matches for trace in figure.data]
+    assert matches == [None, *["y"] * 6, None, *["y8"] * 6]
+
+
 def test_masked_sources_have_no_bar():
     bars = plots.position_scores(noise(1, 8, 8), positions=["B1"]).data[0].y
     assert np.isnan(bars).tolist() == [False] * 5 + [True] * 3

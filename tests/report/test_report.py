@@ -141,6 +141,14 @@ def test_every_section_has_a_claim_and_every_figure_its_axes(default_page):
         assert titled == {"xaxis", "yaxis"}, title
 
 
+def test_a_trained_model_of_other_sizes(tmp_path):
+    page = report(tmp_path, "--model", "rival_d")  # three digits, four heads
+    for words in ("nearly every sum right", "go round in order", "resolves chained carries"):
+        assert claim(page, words)[0] == "holds"
+    assert [row[0] for row in claim(page, "one cluster")[1]] == ["C0", "C1", "C2"]
+    assert "With a carry site ablated, by the true digit" in figures(page)
+
+
 def test_an_untrained_model_yields_nothing(odd_page):
     assert "found nothing" in odd_page.select_one("#found").text
     assert verdicts(odd_page) == {"fails", "not tested"}
