@@ -12,8 +12,8 @@ from sumtrans._types import Tokens
 from sumtrans.data import _check_num_digits, _draw_chained, chain_length, split
 from sumtrans.predictions import answer_logits
 
-__all__ = ["ErrorProfile", "accuracy_by_chain", "blind_accuracy_by_chain", "chain_pairs",
-           "chain_sweep", "chained_sums", "error_profile", "loss_by_chain"]  # fmt: skip
+__all__ = ["ErrorProfile", "accuracy_by_chain", "blind_accuracy_by_chain", "chain_sweep",
+           "chained_sums", "error_profile", "loss_by_chain"]  # fmt: skip
 
 _BATCH = 1000
 
@@ -86,26 +86,19 @@ def error_profile(model: TransformerBridge, toks: Tokens) -> ErrorProfile:
     )
 
 
-def chain_pairs(
-    size: int, digit: int, length: int, num_digits: int = 4, seed: int = 42
-) -> tuple[Tokens, Tokens]:
-    """As `carry.carry_pairs`, but the carry is made `length` columns to the right of `digit`.
-
-    The columns between add to 9 in both twins, so only the column of origin tells them apart.
-    """
-    return _patching.carry_pairs(size, digit, length, num_digits, seed)
-
-
 def chain_sweep(
     model: TransformerBridge, digit: int, length: int, size: int = 200, seed: int = 42
 ) -> Float[Tensor, "layer head pos"]:
     """Which sites bring a carry that has travelled `length` columns into `digit`?
 
-    Each site in turn is patched from the `chain_pairs` with the carry into those without. An entry
-    is the share of pairs in which that changes the predicted digit to the donor's right one.
+    The pairs are as in `carry.carry_pairs`, but differ `length` columns to the right of `digit`,
+    and the columns between add to 9. Each site in turn is patched from the twin with the carry.
+    An entry is the share of pairs in which the prediction then changes to that twin's right digit.
+
     It is computed from the weights, so hooks that are attached to the model play no part.
     """
-    without, with_carry = chain_pairs(size, digit, length, _checks.num_digits(model), seed)
+    n = _checks.num_digits(model)
+    without, with_carry = _patching.carry_pairs(size, digit, length, n, seed)
 
     def shares(layer: int) -> Float[Tensor, "head pos"]:
         predicted, clean = _sweep.patched_predictions(model, without, with_carry, layer)

@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 import torch
 
-from sumtrans import carry, chains, data
+from sumtrans import _patching, carry, chains, data
 from tests.library import plain
 from tests.library.plain import assert_close
 
@@ -118,7 +118,7 @@ def test_error_profile(random):
 
 @pytest.mark.parametrize(("digit", "length"), [(0, 3), (2, 1)])
 def test_chain_sweep_skips_only_sites_that_cannot_matter(model, digit, length):
-    without, with_carry = chains.chain_pairs(12, digit, length)
+    without, with_carry = _patching.carry_pairs(12, digit, length, n=4, seed=42)
     donors, expected = plain.outputs(model, with_carry), torch.zeros(2, 3, 14)
     for site in product(*map(range, expected.shape)):
         predicted = plain.patch(model, without, [site], donors).logits.argmax(-1)

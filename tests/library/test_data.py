@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sumtrans import SumDataset, carry, chains, data
+from sumtrans import SumDataset, _patching, carry, chains, data
 from tests.library import plain
 
 DIGITS = range(2, 7)
@@ -67,7 +67,7 @@ def test_encode_reads_sums_as_people_write_them(text):
 def test_twins_differ_in_one_carry_from_one_column(n):
     for digit in range(n - 1):
         for length in range(1, n - digit):
-            twins = chains.chain_pairs(60, digit, length, n)
+            twins = _patching.carry_pairs(60, digit, length, n, seed=0)
             (a0, b0, c0, _, chain0), (a1, b1, c1, _, chain1) = map(plain.columns, twins)
             origin, passed = digit + length, range(digit, digit + length)
             assert ((a0 != a1) | (b0 != b1)).any(0).nonzero().flatten().tolist() == [origin]
@@ -75,5 +75,5 @@ def test_twins_differ_in_one_carry_from_one_column(n):
             assert (chain0[:, digit] == 0).all() and (chain1[:, digit] == length).all()
             assert ((c1 - c0) % 10 == torch.tensor([i in passed for i in range(n)])).all()
             assert [data.split(toks)[2].tolist() for toks in twins] == [c0.tolist(), c1.tolist()]
-        short = carry.carry_pairs(60, digit, n, seed=3), chains.chain_pairs(60, digit, 1, n, seed=3)
+        short = carry.carry_pairs(60, digit, n, 3), _patching.carry_pairs(60, digit, 1, n, 3)
         assert torch.equal(*map(torch.stack, short))
