@@ -88,12 +88,13 @@ class Assignment:
 
     def _marks(self, found: Record) -> dict[str, Mark]:
         """By test cell, each worth what the gradebook says."""
-        return {
-            test: replace(mark, points=worth * (mark.status == "passed"), max_points=worth)
-            for mark in found.verdicts
-            if (test := f"check_{mark.exercise}") in self._tests
-            for worth in [self.ledger.points[test]]
-        }
+        marks = {}
+        for mark in found.verdicts:
+            if (test := f"check_{mark.exercise}") in self._tests:
+                worth = self.ledger.points[test]
+                points = worth if mark.status == "passed" else 0.0
+                marks[test] = replace(mark, points=points, max_points=worth)
+        return marks
 
     def _is_current(self, student: str, entered: dict[str, float | None]) -> bool:
         folder = self.course.autograded(student, self.name)
@@ -120,9 +121,10 @@ def _record(folder: Path) -> Record | None:
 
 def _clear(folder: Path) -> None:
     for path in folder.iterdir():
-        if path.is_dir() and not path.is_symlink():
+        if path.is_dir():
             shutil.rmtree(path)
         elif path.name != record.FILE_NAME:
+            path.chmod(0o600)  # stock nbgrader leaves it read-only, which stops Windows
             path.unlink()
 
 

@@ -34,19 +34,22 @@ def grade(
     config: Any = None,
 ) -> bool:
     """Grade these students of each assignment. False if the grader failed on any of them."""
+    for student in (student for students in work.values() for student in students):
+        if student.encode(errors="replace").decode() != student:
+            raise ValueError(f"The folder name {student!a} in submitted/ is not UTF-8. Rename it.")
     assignments = [Assignment(course, name) for name in work]
-    todo = {a: work[a.name] if force else a.stale(work[a.name]) for a in assignments}
-    sound = True
+    sandbox, sound = None, True
     with ExitStack() as stack:
-        if any(todo.values()):
-            sandbox = stack.enter_context(_sandbox(course, jobs or _cores()))
-        for assignment, students in todo.items():
-            if students:
+        for assignment in assignments:
+            students = work[assignment.name]
+            if todo := students if force else assignment.stale(students):
+                first = sandbox is None
+                sandbox = sandbox or stack.enter_context(_sandbox(course, jobs or _cores()))
                 examiner = _examiner(sandbox, assignment)
-                if assignment is next(a for a in todo if todo[a]) and (warning := sandbox.warning):
+                if first and (warning := sandbox.warning):
                     say(f"Warning: {warning}")
-                _grade_all(assignment, students, examiner, sandbox)
-            sound &= _finish(assignment, work[assignment.name], len(students), say, config)
+                _grade_all(assignment, todo, examiner, sandbox)
+            sound &= _finish(assignment, students, len(todo), say, config)
     return sound
 
 

@@ -13,9 +13,9 @@ from graders._course.submission import TIMESTAMP
 def apply(
     course: Course, assignment: str, students: list[str], ledger: Ledger, config: Any = None
 ) -> list[str]:
-    """Bring the penalty of each student who has a timestamp up to date, and return complaints.
+    """Enter the timestamps, apply the course's late policy, and return any complaints.
 
-    A penalty on work without a timestamp was set by hand, and stays. `config` is nbgrader's.
+    Without a policy or a timestamp, a penalty was set by hand, and stays. `config` is nbgrader's.
     """
     times, complaints = dict[str, datetime](), []
     for student in students:
@@ -33,14 +33,16 @@ def apply(
             copy = course.autograded(student, assignment) / TIMESTAMP
             copy.unlink(missing_ok=True)  # nbgrader leaves it read-only
             copy.write_text(text, encoding="utf-8")
-    if overdue := ledger.stamp(times):
-        _penalise(course, assignment, overdue, config)
+    ledger.stamp(times)
+    if affected := sorted(ledger.late_or_penalised().intersection(students)):
+        _penalise(course, assignment, affected, config)
     return complaints
 
 
 def _penalise(course: Course, assignment: str, students: list[str], config: Any) -> None:
     from nbformat.v4 import new_notebook
     from nbgrader.apps.baseapp import NbGrader
+    from nbgrader.plugins import LateSubmissionPlugin
     from nbgrader.preprocessors import AssignLatePenalties
 
     log = logging.getLogger(__name__)
@@ -52,6 +54,9 @@ def _penalise(course: Course, assignment: str, students: list[str], config: Any)
             app.load_config_file()
         config = app.config
     policy = AssignLatePenalties(config=config, log=log)
+    plugin = policy.plugin_class(parent=policy)
+    if type(plugin) is LateSubmissionPlugin and plugin.penalty_method == "none":
+        return
     where = dict(notebook=assignment, assignment=assignment, db_url=f"sqlite:///{course.database}")
     for student in students:
         policy.preprocess(new_notebook(), {"nbgrader": where | {"student": student}})

@@ -31,36 +31,39 @@ _SCORES = """
     JOIN submitted_notebook ON submitted_notebook.id = grade.notebook_id
     JOIN submitted_assignment ON submitted_assignment.id = submitted_notebook.assignment_id
 """
-_SUBMISSION = """
-    INSERT INTO submitted_assignment (id, assignment_id, student_id) VALUES (?, ?, ?)
-    ON CONFLICT (assignment_id, student_id) DO UPDATE SET id = id RETURNING id
+_ITS_SUBMISSION = "assignment_id = :assignment AND student_id = :student"
+_NEW_STUDENT = "INSERT OR IGNORE INTO student (id) VALUES (:student)"
+_NEW_SUBMISSION = """
+    INSERT OR IGNORE INTO submitted_assignment (id, assignment_id, student_id)
+    VALUES (:id, :assignment, :student)
 """
-_SUBMITTED_NOTEBOOK = """
-    INSERT INTO submitted_notebook (id, notebook_id, assignment_id, flagged) VALUES (?, ?, ?, 0)
-    ON CONFLICT (notebook_id, assignment_id) DO UPDATE SET id = id RETURNING id
+_NEW_NOTEBOOK = f"""
+    INSERT OR IGNORE INTO submitted_notebook (id, notebook_id, assignment_id, flagged)
+    SELECT :id, :notebook, id, 0 FROM submitted_assignment WHERE {_ITS_SUBMISSION}
+"""
+_SUBMITTED_NOTEBOOK = f"""
+    SELECT id FROM submitted_notebook WHERE notebook_id = :notebook
+    AND assignment_id = (SELECT id FROM submitted_assignment WHERE {_ITS_SUBMISSION})
 """
 # A manual mark is always kept. It wants a second look only if what it marked has changed.
 _GRADE = """
     INSERT INTO grade (id, notebook_id, cell_id, auto_score, needs_manual_grade)
-    VALUES (?1, ?2, ?3, ?4, ?4 IS NULL)
-    ON CONFLICT (cell_id, notebook_id) DO UPDATE SET auto_score = ?4, needs_manual_grade =
-        iif(manual_score IS NULL, ?4 IS NULL, needs_manual_grade OR ?5 OR auto_score IS NOT ?4)
+    VALUES (:id, :work, :cell, :score, :score IS NULL)
+    ON CONFLICT (cell_id, notebook_id) DO UPDATE SET auto_score = :score, needs_manual_grade =
+        CASE WHEN manual_score IS NULL THEN :score IS NULL
+        ELSE needs_manual_grade OR :changed OR auto_score IS NOT :score END
 """
 _COMMENT = """
-    INSERT INTO comment (id, notebook_id, cell_id, auto_comment) VALUES (?1, ?2, ?3, ?4)
-    ON CONFLICT (cell_id, notebook_id) DO UPDATE SET auto_comment = ?4
+    INSERT INTO comment (id, notebook_id, cell_id, auto_comment) VALUES (:id, :work, :cell, :text)
+    ON CONFLICT (cell_id, notebook_id) DO UPDATE SET auto_comment = :text
 """
-_TIMESTAMP = """
-    UPDATE submitted_assignment SET timestamp = ? WHERE assignment_id = ? AND student_id = ?
-"""
-_NO_PENALTY = """
-    UPDATE submitted_notebook SET late_submission_penalty = NULL WHERE assignment_id IN
-        (SELECT id FROM submitted_assignment WHERE assignment_id = ? AND student_id = ?)
-"""
-_STAMPED = """
-    SELECT student_id, timestamp > duedate FROM submitted_assignment
-    JOIN assignment ON assignment.id = assignment_id
-    WHERE assignment_id = ? AND timestamp IS NOT NULL
+_TIMESTAMP = f"UPDATE submitted_assignment SET timestamp = :time WHERE {_ITS_SUBMISSION}"
+_LATE_OR_PENALISED = """
+    SELECT student_id FROM submitted_notebook
+    JOIN submitted_assignment AS work ON work.id = submitted_notebook.assignment_id
+    JOIN assignment ON assignment.id = work.assignment_id
+    WHERE notebook_id = ? AND timestamp IS NOT NULL
+    AND (timestamp > duedate OR late_submission_penalty IS NOT NULL)
 """
 
 
@@ -99,29 +102,29 @@ class Ledger:
         self, student: str, scores: Mapping[str, float], blank: Collection[str], changed: bool
     ) -> None:
         """Replace the automatic marks. A cell that is not in `scores` is left to a marker."""
+        whose = dict(student=student, assignment=self._assignment, notebook=self._notebook)
         with self._transaction() as database:
-            database.execute("INSERT OR IGNORE INTO student (id) VALUES (?)", [student])
-            [[work]] = database.execute(_SUBMISSION, [_new_id(), self._assignment, student])
-            [[notebook]] = database.execute(_SUBMITTED_NOTEBOOK, [_new_id(), self._notebook, work])
+            for statement in (_NEW_STUDENT, _NEW_SUBMISSION, _NEW_NOTEBOOK):
+                database.execute(statement, _row(**whose))
+            [[work]] = database.execute(_SUBMITTED_NOTEBOOK, whose)
             for name, cell in self._graded.items():
-                database.execute(_GRADE, [_new_id(), notebook, cell, scores.get(name), changed])
+                score = scores.get(name)
+                database.execute(_GRADE, _row(work=work, cell=cell, score=score, changed=changed))
             for name, cell in self._commented.items():
-                comment = "No response." if name in blank else None
-                database.execute(_COMMENT, [_new_id(), notebook, cell, comment])
+                text = "No response." if name in blank else None
+                database.execute(_COMMENT, _row(work=work, cell=cell, text=text))
 
-    def stamp(self, times: Mapping[str, datetime]) -> list[str]:
-        """Enter when students handed in, and return those of them who missed the due date.
-
-        The others of them lose any penalty.
-        """
+    def stamp(self, times: Mapping[str, datetime]) -> None:
+        """Enter when students handed in."""
         with self._transaction() as database:
             for student, time in times.items():
-                text = time.isoformat(" ", "microseconds")
-                database.execute(_TIMESTAMP, [text, self._assignment, student])
-            late = dict(database.execute(_STAMPED, [self._assignment]))
-            on_time = [(self._assignment, student) for student in times if not late.get(student)]
-            database.executemany(_NO_PENALTY, on_time)
-        return [student for student in times if late.get(student)]
+                whose = dict(student=student, assignment=self._assignment)
+                database.execute(_TIMESTAMP, whose | {"time": time.isoformat(" ", "microseconds")})
+
+    def late_or_penalised(self) -> set[str]:
+        """The students whose penalty a late policy might change."""
+        with self._transaction() as database:
+            return {student for [student] in database.execute(_LATE_OR_PENALISED, [self._notebook])}
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -132,5 +135,5 @@ class Ledger:
             raise ValueError(f"Cannot use {self._path}: {error}.") from error
 
 
-def _new_id() -> str:
-    return uuid.uuid4().hex
+def _row(**values: object) -> dict[str, object]:
+    return {"id": uuid.uuid4().hex, **values}

@@ -1,6 +1,7 @@
 """One awkward class, graded by `sumtrans course grade` and by the real `nbgrader autograde`."""
 
 import json
+import shutil
 import sys
 
 import nbformat
@@ -8,6 +9,7 @@ import pytest
 from nbgrader.nbgraderformat import MetadataValidator
 from nbgrader.utils import determine_grade, is_grade
 
+from graders._checking import masters
 from tests.course import submissions
 from tests.course.classroom import (
     FILE,
@@ -50,6 +52,9 @@ def enrol(blank_course, root):
 @pytest.fixture(scope="module")
 def graded(blank_course, tmp_path_factory):
     course = enrol(blank_course, tmp_path_factory.mktemp("ours") / "course")
+    for lesson in set(masters.lessons()) - {LESSON}:
+        course.submitted("correct", lesson).mkdir()
+        shutil.copy(masters.solved(lesson), course.submitted("correct", lesson))
     return course, sumtrans("grade", course.root, "--jobs", 2)
 
 
@@ -82,6 +87,12 @@ def test_the_gradebook_sums_zero_a_part_and_full_marks(either):
             for student in ("untouched", "partly wrong", "correct")
         ]
     assert scores == [0, list(POINTS.values())[1], sum(POINTS.values())]
+
+
+def test_every_lesson_can_earn_full_marks_in_the_sandbox(course):
+    with course.gradebook() as book:
+        scores = {name: book.find_submission(name, "correct").score for name in masters.lessons()}
+    assert scores == {name: sum(masters.points(name).values()) for name in masters.lessons()}
 
 
 def test_ungradable_work_has_a_reason_and_no_score(either):

@@ -1,6 +1,7 @@
 """A course over time: marking by hand, new work, late work, edits, faults and a killed grader."""
 
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -126,6 +127,16 @@ def test_a_graders_fault_is_no_score_and_is_tried_again(regraded):
     assert "The disk is full." in row["reason"]
     assert "1 graded now" in sumtrans("grade", regraded.root)
     assert automatic(regraded, "unlucky") == marks(FIRST)
+
+
+@pytest.mark.parametrize(("method", "expected"), [("none", 1), ("zero", BOTH + 1.5)])
+def test_a_new_policy_needs_no_regrading(regraded, tmp_path, method, expected):
+    course = copy_course(regraded, tmp_path / "course")
+    shutil.rmtree(course.submitted("unlucky", LESSON))
+    policy = f'c.LateSubmissionPlugin.penalty_method = "{method}"'
+    (course.root / "nbgrader_config.py").write_text(policy)
+    assert "0 graded now" in sumtrans("grade", course.root)
+    assert penalty(course, "late") == expected
 
 
 def test_a_course_keeps_its_own_prose_points_and_cells(blank_course, tmp_path):
