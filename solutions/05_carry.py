@@ -48,7 +48,7 @@ toks = sumtrans.SumDataset(1000).toks
 # | resample | $z_{i-1}$ | a real value, but from an unrelated sum |
 #
 # Lesson 2 reported a rise in loss. Now we want to know *which* wrong digit the model gives, so we
-# keep the logits. Your function takes a list of sites, and lessons 7 and 8 build on the same idea.
+# keep the logits. We also take a list of sites, to ablate several at once.
 #
 # Two helpers from `sumtrans.data` will save you work throughout. A sum of $n$ digits has $3n + 2$
 # tokens, and `data.answer_positions(n)` is the slice of positions at which its answer is predicted.
@@ -228,7 +228,8 @@ plots.carry_outcomes(outcomes)
 # nor A + B + 1, yet its two rows still differ: it has damaged the sum and left the carry. Without a
 # carry site, **more than 99% of the predictions are A + B or A + B + 1**, for all three digits, and
 # the two rows are nearly alike. So C0 and C1 keep their sums too. (Their rows are not quite the
-# same. A little about the carry reaches them by another road, which lesson 7 follows.)
+# same. When the next column adds to 9, the carry comes from further away and by other sites, which
+# lesson 7 follows.)
 #
 # One guess does fail. It is tempting to say that ablating a carry site makes the model predict *the
 # sum without carry*. For C2 it does so in about 97% of sums, whether or not they carry. For C0 and
@@ -303,7 +304,7 @@ plots.bars(
 
 # %% [markdown] tags=["written"] points=2
 # The mean and resampling destroy everything in 0.1 at C1 that differs between sums, and they do no
-# harm. So the model takes no information about this sum from that site. Zero also removes the
+# harm. So the model needs no information about this sum from that site. Zero also removes the
 # site's constant part, which later parts rely on like a bias. The colleague has measured the effect
 # of an input that the model never meets. A fall in accuracy would in any case not show that it was
 # the *carry* that broke: that takes the table of outcomes.

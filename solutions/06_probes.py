@@ -109,9 +109,10 @@ plots.digit_scatter(
 )
 
 # %% [markdown]
-# Layer 1 writes a clear ring, in the order of the digits. Neither place in layer 0 shows ten
-# separate groups. But these two directions were chosen for their size, with no thought of the sum,
-# and there are many others. A probe searches all of them.
+# Layer 1 writes a clear ring, in the order of the digits. At B3 there is a hint of a loop, but
+# different sums share the same stretch of it, and 0.0 at C2 is a jumble. But these two directions
+# were chosen for their size, with no thought of the sum, and there are many others. A probe
+# searches all of them.
 #
 # ## Training a probe
 #
@@ -252,12 +253,12 @@ plots.bars(
 )
 
 # %% [markdown]
-# The probe reads the sum from layer 1 in more than 99% of the sums, from B3 in about 73%, and from
-# 0.0 at C2 in about 19%. From the bare digits it gets under 20%. A linear probe can only add a
+# The probe reads the sum from layer 1 in more than 99% of the sums, from B3 in about 74%, and from
+# 0.0 at C2 in about 19%. From the bare digits it gets under 25%. A linear probe can only add a
 # score for A3 to a score for B3, and what a digit says about the sum mod 10 depends wholly on its
 # partner. So what the probe finds at B3 is the model's work: **by B3, layer 0 has done much of the
-# adding**. And head 0.0 at C2, which the model cannot do without, holds no sum that this probe can
-# read.
+# adding**. And head 0.0 at C2, which the model cannot do without, shows this probe no more of the
+# sum than the bare digits do.
 #
 # ## A probe can learn nonsense
 #

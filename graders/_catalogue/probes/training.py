@@ -111,11 +111,12 @@ def _symptom(probe: list[Tensor], expected: list[Tensor], case: Case) -> str | N
         return "weight transposed"
     if probe[0].any() and not probe[1].any():
         return "no bias"
-    rows, labels, needed = case["activations"], case["labels"], _needed(expected, case)
+    rows, labels = case["activations"], case["labels"]
     fitted, centred = _accuracy(probe, rows, labels), rows - rows.mean(0)
     scales = (1, centred.std(), rows.std(), rows.std(0))
     best = max(_accuracy(probe, x / scale, labels) for x in (rows, centred) for scale in scales)
-    if best >= max(needed, fitted + 0.2):
+    # Centring helps a half-trained probe too, but does not make it nearly perfect.
+    if best >= max(0.95, fitted + 0.2):
         return "standardisation not folded in"
     if fitted < 0.2:
         return "nothing learned"
@@ -205,7 +206,7 @@ TRAIN_PROBE = Exercise(
             "Your probe has begun to learn the model's activations, but does not yet fit even "
             "its training rows. They are small and off centre, which slows training: standardise "
             "them, then try more steps or another rate. Too strong a penalty looks the same.",
-            lambda *args: _descend(*args, rate=0.1),
+            lambda *args: _descend(*args, rate=0.05),
         ),
     ),
 )

@@ -65,6 +65,13 @@ def ablation(ns):
     yield f"more than {above(tables[..., :2].sum(-1), 0.99)} of the predictions are A + B or"
     gaps = tables[:, 1, 1] - tables[:, 0, 1]
     assert (gaps[:2] > 0.03).all() and (gaps < 0.15).all() and gaps[2].abs() < 0.02
+    for digit, site in enumerate(ns.carry_sites[:2]):
+        chained = (ns.a + ns.b)[:, digit + 1] == 9
+        plain, rest = (
+            carry.carry_outcomes(ns.predicted[site][rows], ns.toks[rows], digit)[:, 1].diff()
+            for rows in (~chained, chained)
+        )
+        assert plain.abs() < 0.07 and rest > 0.5, (plain, rest)
     assert tables[2, :, 0].diff().abs() < 0.01
     yield f"in about {about(tables[2, :, 0].mean(), 0.97)} of sums"
     between(tables[:2, :, 0].mean(1), 0.4, 0.6)
