@@ -21,9 +21,9 @@ def sites(s: Subject) -> Section:
         ("sum", s.survey.sums, circuits.SUM_THRESHOLD),
     )
     rows = [
-        [f"{kind} site", s.site_name(0, head, pos), f"C{digit}", percent(scores[head, pos, digit])]
+        [f"{kind} site", s.site_name(0, h, pos), f"C{d}", percent(float(scores[h, pos, d]))]
         for kind, scores, threshold in kinds
-        for digit, pos, head in (scores.permute(2, 1, 0) > threshold).nonzero().tolist()
+        for d, pos, h in (scores.permute(2, 1, 0) > threshold).nonzero().tolist()
     ]
     return Section(
         "The search for sites",

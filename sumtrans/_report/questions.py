@@ -16,7 +16,7 @@ def chained_carries(s: Subject) -> Section:
     lengths = data.chain_length(toks)
     right = chains.accuracy_by_chain(s.model, toks).tolist()
     blind = chains.blind_accuracy_by_chain(s.model, toks).tolist()
-    losses = chains.loss_by_chain(s.model, toks)
+    losses = chains.loss_by_chain(s.model, toks).tolist()
     lucky = answer_logits(s.model, toks).argmax(-1) == data.split(toks)[2].roll(1, 0)
     luck = [float(lucky[lengths == k].float().mean()) for k in s.digits]
     control = "the model's predictions, marked against another sum's digit"

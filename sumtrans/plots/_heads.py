@@ -131,7 +131,7 @@ def position_scores(
 ) -> go.Figure:
     """Like `token_scores`, for [head, dest_pos, source_pos]. Masked sources are left out."""
     values = _style.array("scores", scores, "head dest_pos source_pos")
-    visible = np.where(np.tri(*values.shape[1:], dtype=bool), values, np.nan)
+    visible = np.where(np.tri(*values.shape[1:], dtype=np.bool_), values, np.nan)
     names = _style.positions(values.shape[2])
     title = title or "Which positions each head prefers"
     figure = _bar_grid(visible, names, positions, layer, title, "source position", "QK score")
