@@ -31,7 +31,7 @@ def sums(ns):
     ).sum()
     yield f"from layer 1 in more than {above(late, 0.99)} of the sums"
     yield f"from B3 in about {about(early, 0.74)}"
-    yield f"at C2 in about {about(failed, 0.19)}"
+    yield f"from 0.0 at C2 in about {about(failed, 0.19)}"
     yield f"an accuracy of about {about(failed, 0.19)}"
     yield f"it gets under {below(bare, 0.25)}"
     assert abs(failed - bare) < 0.05
