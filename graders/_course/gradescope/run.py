@@ -20,7 +20,7 @@ def _judge(folder: Path, lesson: str, seed: int, limits: Limits) -> Record:
 
         examiner = Examiner(sandbox, lesson, seed)
         if sandbox.warning:
-            print("Warning: this kernel cannot confine students' code to its scratch folder.")
+            print("Warning: this kernel lacks Landlock or seccomp, so containment is only partial.")
         return assess(folder, lesson, examiner)[0]
 
 

@@ -63,7 +63,7 @@ def collect(
     return Collection(collected, found.unplaced, "/".join(found.wrapper))
 
 
-def unpack(files: list[File], assignment: str, folder: Path) -> list[str]:
+def _unpack(files: list[File], assignment: str, folder: Path) -> list[str]:
     """Put one student's files side by side in a new folder, with their zips opened."""
     folder.mkdir()
     zips = [file for file in files if file.path.casefold().endswith(".zip")]
@@ -106,7 +106,7 @@ def _stage(sender: Sender, files: list[File], assignment: str, folder: Path) -> 
     # A timestamp that came through an LMS was written by the student, so it is an ordinary file.
     places = [(TIMESTAMP,), (assignment, TIMESTAMP)] if sender.lms == "folders" else []
     stamps = [file for file in files if file.parts in places][:1]
-    notes = unpack([file for file in files if file not in stamps], assignment, folder)
+    notes = _unpack([file for file in files if file not in stamps], assignment, folder)
     for stamp in stamps:
         with stamp.open() as source, (folder / TIMESTAMP).open("xb") as target:
             shutil.copyfileobj(source, target)

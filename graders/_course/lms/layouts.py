@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from graders._course.lms.archive import File, Listing, Parts
-from graders._course.lms.students import Sender
+from graders._course.lms.students import Lms, Sender
 
-_UPLOAD = r"_(?:\d{1,20}_(?P<file>.+)|(?P<page>(?:text|link)\.html))"
+_UPLOAD = r"_(?:(?P<upload>\d{1,20})_(?P<file>.+)|(?P<page>(?:text|link)\.html))"
 _CANVAS = re.compile(r"(?P<name>.*?)(?P<late>_LATE)?_(?P<id>\d{1,20})" + _UPLOAD)
 _ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{1,20})" + _UPLOAD)
 _MOODLE = re.compile(
@@ -25,7 +25,7 @@ class Sorted:
     wrapper: Parts  # the folders that held the whole class
 
 
-def is_work(name: str) -> bool:
+def _is_work(name: str) -> bool:
     return name.casefold().endswith((".ipynb", ".ipynb.json", ".ipynb.txt", ".zip"))
 
 
@@ -47,8 +47,7 @@ def _moodle(parts: Parts) -> Owned | None:
 def _anonymous(parts: Parts) -> Owned | None:
     if len(parts) > 1 or not (match := _ANONYMOUS.fullmatch(parts[0])):
         return None
-    sender = Sender("canvas-anonymous", match["id"], match["name"], bool(match["late"]))
-    return sender, (match["file"] or match["page"],)
+    return _uploaded("canvas-anonymous", match)
 
 
 def _canvas(parts: Parts) -> Owned | None:
@@ -56,7 +55,11 @@ def _canvas(parts: Parts) -> Owned | None:
         return None
     if (anonymous := _ANONYMOUS.fullmatch(parts[0])) and anonymous["id"] != match["id"]:
         return None
-    sender = Sender("canvas", match["id"], match["name"], bool(match["late"]))
+    return _uploaded("canvas", match)
+
+
+def _uploaded(lms: Lms, match: re.Match[str]) -> Owned:
+    sender = Sender(lms, match["id"], match["name"], bool(match["late"]), match["upload"] or "")
     return sender, (match["file"] or match["page"],)
 
 
@@ -75,7 +78,7 @@ def _wrapper(paths: list[Parts], names: Collection[str], lessons: Collection[str
     inside = [path[1:] for path in paths if len(path) > 1]
     subfolders = {path[0] for path in inside if len(path) > 1}
     from_lms = any(_canvas(path) or _anonymous(path) or _moodle(path) for path in inside)
-    own_work = any(len(path) == 1 and is_work(path[0]) for path in inside)
+    own_work = any(len(path) == 1 and _is_work(path[0]) for path in inside)
     own_folders = subfolders <= {*lessons, "my-course"}
     if not from_lms and (top in names or own_folders or (own_work and len(subfolders) < 2)):
         return ()
@@ -93,8 +96,9 @@ def _sort_by(scheme: Callable[[Parts], Owned | None], listing: Listing, wrapper:
             unplaced.append(f"{file.path}: its name does not say whose it is")
             continue
         sender, within = owned
-        if sender.late or sender.lms_id not in senders:
-            senders[sender.lms_id] = sender
+        known = senders.get(sender.lms_id, sender)
+        upload = min(known.upload or sender.upload, sender.upload or known.upload)
+        senders[sender.lms_id] = replace(known, late=known.late or sender.late, upload=upload)
         files[sender.lms_id].append(replace(file, parts=within))
     filled = {file.parts[: depth + 1] for file in listing.files}
     empty = [path for path in listing.folders if len(path) == depth + 1 and path not in filled]

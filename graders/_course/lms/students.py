@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -27,6 +27,7 @@ class Sender:
     lms_id: str  # Canvas's user id, Moodle's participant id, or the folder's name
     name: str
     late: bool = False
+    upload: str = field(default="", compare=False)  # Canvas's id for the first of their files
 
 
 def write(sender: Sender, folder: Path) -> None:
@@ -93,6 +94,11 @@ def student_ids(course: Course, assignment: str, senders: Iterable[Sender]) -> d
     for known, _, old in earlier:
         if old.lms != "folders":
             in_assignment.setdefault(("folders", known), known)
+    # Once Canvas shows the names, the ids of the files tell whose the anonymous work was.
+    anonymous = {old.upload: student for student, old in here if old.lms == "canvas-anonymous"}
+    for new in senders:
+        if new.lms == "canvas" and new.upload and new.upload in anonymous:
+            in_assignment.setdefault((new.lms, new.lms_id), anonymous.pop(new.upload))
     occupied = {student for student, _ in here}
     taken = {student.casefold() for student, _, _ in earlier}
     ids = {}

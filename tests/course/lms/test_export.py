@@ -175,6 +175,17 @@ def test_moodle_takes_no_more_than_its_maximum(moodle):
     assert "cut to the maximum" in said
 
 
+def test_anonymous_marks_reach_the_sheet_once_canvas_shows_the_names(small):
+    collect(small, dict.fromkeys(["anon_x_51_a.ipynb", "anon_x_50_b.py", "anon_y_52_a.ipynb"], ""))
+    mark(small, "anon_x", (2, 0, 1))
+    mark(small, "anon_y")
+    with pytest.raises(ValueError, match="collect again"):
+        fill(small, CANVAS.format("", ""))
+    named = ["doe_1_52_a.ipynb", "roe_2_50_b.py", "roe_2_51_a.ipynb"]
+    assert "0 new, 0 replaced, 2 unchanged" in collect(small, dict.fromkeys(named, ""))
+    assert fill(small, CANVAS.format("", ""))[0] == CANVAS.format("10", "3")
+
+
 def test_folders_are_matched_by_login_or_name(small):
     collect(small, {"JDoe/a.ipynb": "", "zoë_roe/a.ipynb": ""})
     mark(small, "JDoe")
