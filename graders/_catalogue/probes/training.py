@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -199,14 +200,14 @@ TRAIN_PROBE = Exercise(
             "On the model's activations your probe does little better than a guess, even on its "
             "training rows. Print the loss. If it stands still, check the rate, and that the "
             "optimiser steps the tensors you return. If it rises, check its sign.",
-            lambda *args: _descend(*args, rate=-0.1),
+            partial(_descend, rate=-0.1),
         ),
         _mistake(
             "stopped too early",
             "Your probe has begun to learn the model's activations, but does not yet fit even "
             "its training rows. They are small and off centre, which slows training: standardise "
             "them, then try more steps or another rate. Too strong a penalty looks the same.",
-            lambda *args: _descend(*args, rate=0.05),
+            partial(_descend, rate=0.05),
         ),
     ),
 )
