@@ -1,9 +1,9 @@
 """From an LMS's download to nbgrader's submitted/ folder."""
 
-import hashlib
+import filecmp
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -12,8 +12,7 @@ from graders._course.course import Course
 from graders._course.lms import archive, layouts, students
 from graders._course.lms.archive import File
 from graders._course.lms.students import Sender
-
-TIMESTAMP = "timestamp.txt"
+from graders._course.submission import TIMESTAMP, digest
 
 
 @dataclass(frozen=True)
@@ -112,26 +111,12 @@ def _stage(sender: Sender, files: list[File], assignment: str, folder: Path) -> 
             shutil.copyfileobj(source, target)
     if not any(".ipynb" in path.name.casefold() for path in folder.iterdir()):
         notes.append("No notebook was handed in.")
-    students.write(sender, folder)
     return notes
 
 
-def _digests(folder: Path) -> dict[Path, bytes]:
-    """Of the files that the student wrote."""
-    digests = {}
-    for path in folder.rglob("[!.]*"):
-        name = path.relative_to(folder)
-        if path.is_file() and name.parts[0][0] != "." and path.name != students.FILE_NAME:
-            with path.open("rb") as stream:
-                digests[name] = hashlib.file_digest(stream, "sha256").digest()
-    return digests
-
-
-def _same_work(staged: Path, target: Path) -> bool:
-    new, old = _digests(staged), _digests(target)
-    if Path(TIMESTAMP) not in new:
-        old.pop(Path(TIMESTAMP), None)  # the instructor's own
-    return new == old
+def _new_timestamp(staged: Path, target: Path) -> bool:
+    new, old = staged / TIMESTAMP, target / TIMESTAMP
+    return new.is_file() and not (old.is_file() and filecmp.cmp(new, old, shallow=False))
 
 
 def _place(
@@ -139,15 +124,20 @@ def _place(
 ) -> Collected:
     student = staged.name
     target = course.submitted(student, assignment)
+    earlier, work = students.read(target), digest(staged)
+    # The LMS's id and late flag outlive a repair that comes in a folder.
+    is_repair = sender.lms == "folders" and earlier.lms != "folders"
+    sender = earlier if is_repair else replace(sender, digest=work)
+    students.write(sender, staged)
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(target)
         return Collected(student, sender, "new", notes)
-    if sender.lms == "folders":
-        sender = students.read(target)  # so that the LMS's id and late flag outlive a repair
-        students.write(sender, staged)
-    if _same_work(staged, target):
-        if students.read(target) != sender:
+    present = digest(target)
+    if work in (present, earlier.digest) and not _new_timestamp(staged, target):
+        if work != present:
+            notes = ["Nothing new was handed in, so your changes to this submission are kept."]
+        if (earlier, earlier.digest) != (sender, sender.digest):
             (staged / students.FILE_NAME).replace(target / students.FILE_NAME)
         return Collected(student, sender, "unchanged", notes)
     shelves = (Path("superseded", student, assignment, str(n)) for n in count(1))

@@ -28,6 +28,7 @@ class Sender:
     name: str
     late: bool = False
     upload: str = field(default="", compare=False)  # Canvas's id for the first of their files
+    digest: str = field(default="", compare=False)  # of the work as it came, before any repair
 
 
 def write(sender: Sender, folder: Path) -> None:

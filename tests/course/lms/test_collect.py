@@ -190,6 +190,24 @@ def test_a_resubmission_loses_nothing(small):
     assert sender(small, "doe_1") == Sender("canvas", "1", "doe", late=True)
 
 
+def test_a_repair_lasts_until_the_student_hands_in_something_new(small):
+    files = {f"doe_1_2_{BOOK}": "cut", f"roe_3_4_{BOOK}": "cut"}
+    collect(small, files)
+    (small.submitted("doe_1", FIRST) / BOOK).write_text("sound")
+    collect(small, {f"roe_3/{BOOK}": "sound"})
+    assert "doe_1: Nothing new was handed in" in collect(small, files)
+    assert held(small) == {"doe_1": {BOOK: "sound"}, "roe_3": {BOOK: "sound"}}
+    assert "1 replaced" in collect(small, {f"doe_1_5_{BOOK}": "new"})
+    assert held(small)["doe_1"] == {BOOK: "new"}
+
+
+def test_a_new_timestamp_is_a_new_submission(small):
+    for day, outcome in [(1, "1 new"), (1, "1 unchanged"), (2, "1 replaced")]:
+        assert outcome in collect(
+            small, {"ann/timestamp.txt": f"2026-01-0{day}", "ann/a.ipynb": ""}
+        )
+
+
 def test_a_student_cannot_supply_their_own_timestamp_or_record(small):
     collect(small, {"doe_LATE_1_2_timestamp.txt": "2001-01-01", "doe_LATE_1_3_collected.json": ""})
     collect(small, {"ann/timestamp.txt": "2026-01-01", f"ann/{BOOK}": "a"})

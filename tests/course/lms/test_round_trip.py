@@ -1,6 +1,7 @@
 """From Moodle's zip to Moodle's worksheet, with the real graders."""
 
 import html
+import re
 import shutil
 
 from graders._checking import masters
@@ -23,12 +24,13 @@ def test_the_round_trip(blank_course, tmp_path):
     course = open_course(shutil.copytree(blank_course.root, tmp_path / "course"))
     points = masters.points(LESSON)
     exits = next(name for name in points if name != "ablation_loss")
+    right = {name: re.sub(" *### .* SOLUTION", "", solution(name)) for name in points}
     wrong = {
         exits: f"def {exits}(*args):\n    import os\n    os._exit(0)",
         "ablation_loss": "from sumtrans.ablation import ablation_loss",
     }
     work = {
-        "Zoë_1": write(tmp_path / "a", {name: solution(name) for name in points}).read_bytes(),
+        "Zoë_1": write(tmp_path / "a", right).read_bytes(),
         "Bo_2": write(tmp_path / "b", wrong).read_bytes(),
         "Cy_3": b"",
     }
