@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from graders._checking.examiner import Examiner
 
 TIMESTAMP = "timestamp.txt"
-MAX_CANDIDATES = 20
+MAX_CANDIDATES = 50
+_SOLUTION_MARK = "### BEGIN SOLUTION"
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ def _choose(folder: Path, lesson: str, examiner: "Examiner") -> Choice:
         reason = f"{len(paths)} notebooks were handed in. The most is {MAX_CANDIDATES}."
         return Choice(None, "unreadable", reason)
 
-    best, chosen, answers = None, "", dict[str, int]()
-    unreadable, foreign = [], []
+    best, chosen, top = None, "", (False, -1)
+    answers, unreadable, foreign = dict[str, int](), [], {}
     for path in paths:
         name = _name(path, folder)
         try:
@@ -83,22 +84,29 @@ def _choose(folder: Path, lesson: str, examiner: "Examiner") -> Choice:
             unreadable.append(f"{name} cannot be read. {error}")
             continue
         if notebook.lesson != lesson:
-            foreign.append(_foreign(name, notebook, lesson))
+            foreign[name] = _foreign(name, notebook, lesson)
             continue
         answers[name] = len(answer_cells(notebook, lesson, examiner))
-        if answers[name] > answers.get(chosen, -1):
-            best, chosen = notebook, name
+        # A whole folder may hold the copies that `sumtrans start --solutions` made.
+        is_own = not ("solutions" in name and _is_published(notebook))
+        if (rank := (is_own, answers[name])) > top:
+            best, chosen, top = notebook, name, rank
 
-    if unreadable and not any(answers.values()):
-        untouched = [f"{name} holds no answer." for name in answers]
-        return Choice(None, "unreadable", " ".join(unreadable), (*untouched, *foreign))
+    if unreadable and not (top[0] and top[1] > 0):
+        return Choice(None, "unreadable", " ".join(unreadable))
     if best is None:
-        return Choice(None, "wrong_lesson", " ".join(foreign))
-    notes = [*unreadable, *foreign]
-    if len(answers) > 1:
-        counts = ", ".join(f"{name} ({n} answered)" for name, n in answers.items())
-        notes.insert(0, f"{chosen} was graded, out of these: {counts}.")
-    return Choice(best, "graded", notes=tuple(notes))
+        return Choice(None, "wrong_lesson", " ".join(foreign.values()))
+    counts = ", ".join(f"{name} ({n} answered)" for name, n in answers.items())
+    notes = [f"{chosen} was graded, out of these: {counts}."] if len(answers) > 1 else []
+    if _is_published(best):
+        notes.append(f"{chosen} holds `{_SOLUTION_MARK}`, as the published solutions do.")
+    if foreign:
+        notes.append(f"Not graded, as they are not {lesson}: {_listed(list(foreign))}.")
+    return Choice(best, "graded", notes=(*notes, *unreadable))
+
+
+def _is_published(notebook: Notebook) -> bool:
+    return any(_SOLUTION_MARK in source for source in notebook.code)
 
 
 def answer_cells(notebook: Notebook, lesson: str, examiner: "Examiner") -> dict[str, str]:

@@ -42,6 +42,7 @@ class Warm:
 
     def __init__(self, settings: Settings) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="sumtrans-")).resolve()
+        self.channel: socket.socket | None
         self.channel, theirs = socket.socketpair() if settings.forks else (None, None)
         self.process = subprocess.Popen(
             [sys.executable, "-c", _START, *(str(Path(entry).resolve()) for entry in sys.path)],
@@ -101,9 +102,11 @@ class Warm:
 
     def close(self) -> None:
         self.kill()
-        for stream in filter(None, (self.commands, self.replies, self.channel)):
+        for stream in (self.commands, self.replies):
             with suppress(OSError):
                 stream.close()
+        if self.channel:
+            self.channel.close()
         shutil.rmtree(self.home, ignore_errors=True)
 
 

@@ -97,6 +97,11 @@ def _harmless(course):
         "byte order mark": b"\xef\xbb\xbf" + bytes(right()),
         "in a subfolder": {"work/mine.ipynb": right(), f".ipynb_checkpoints/{FILE}": b""},
         "two candidates": {FILE: Work(course), f"{LESSON} (1).ipynb": right()},
+        "whole folder": {
+            FILE: right(),
+            f"solutions/{FILE}": masters.solved(LESSON).read_bytes(),
+            "other.ipynb": masters.stub(masters.lessons()[0]).read_bytes(),
+        },
         "warns": right(**{FIRST: preceded(FIRST, noisy)}),
         "colab": right(**{FIRST: colab}),
         "loud": loud,

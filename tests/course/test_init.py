@@ -4,6 +4,7 @@ import nbformat
 import pytest
 
 from graders._checking import masters
+from graders._course import creation
 from graders._course.course import open_course
 from tests.course.classroom import LESSON, copy_course, hand_in, nbgrader, sumtrans
 
@@ -51,6 +52,21 @@ def test_nbgrader_generates_the_same_release(blank_course, tmp_path):
         sumtrans("grade", course.root)
     nbgrader(course, "generate_assignment", LESSON)
     assert course.release(LESSON).read_bytes() == blank_course.release(LESSON).read_bytes()
+
+
+def test_an_instructors_own_assignment_is_left_to_nbgrader(blank_course, tmp_path):
+    course = copy_course(blank_course, tmp_path / "course")
+    roles = dict(grade=True, solution=False, locked=True, points=3, grade_id="own")
+    test = nbformat.v4.new_code_cell("1 + 1", metadata={"nbgrader": roles | {"schema_version": 3}})
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python", "language": "python"}}
+    course.source("quiz").parent.mkdir()
+    nbformat.write(nbformat.v4.new_notebook(cells=[test], metadata=kernel), course.source("quiz"))
+    creation._release(course, "quiz")
+    shutil.copytree(course.release("quiz").parent, course.submitted("ann", "quiz"))
+    assert "Grade it with `nbgrader autograde`" in sumtrans("grade", course.root, status=1)
+    nbgrader(course, "autograde", "quiz")
+    with course.gradebook() as book:
+        assert book.find_submission("quiz", "ann").score == 2
 
 
 def test_grade_says_what_it_lacks(blank_course, tmp_path):
