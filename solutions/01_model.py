@@ -83,7 +83,8 @@ def carries(toks: Int[Tensor, "batch seq"]) -> Int[Tensor, "batch digit"]:
     """1 for each column that receives a carry from the column on its right, else 0.
 
     Each row of `toks` is a whole, correct sum. Its numbers may have any count of digits, and the
-    result has one entry for each digit of the answer, the most significant first.
+    result has one entry for each digit of the answer, the most significant first. `data.split`
+    works for any length.
 
     >>> carries(data.encode("2764+1504", "1999+2001"))
     tensor([[1, 0, 0, 0],

@@ -116,7 +116,8 @@ def mean_ablate(
 ) -> Float[Tensor, "batch seq head d_head"]:
     """A copy in which one head's vector at one position is replaced by its mean over the batch.
 
-    All other entries keep their values, and `activation` itself is not changed.
+    All other entries keep their values, and `activation` itself is not changed. The model will go
+    on with the result, so keep the dtype.
 
     >>> x = torch.tensor([[1.0, 2.0], [5.0, 8.0]]).reshape(2, 2, 1, 1)  # 2 sums, 2 positions
     >>> mean_ablate(x, head=0, pos=1).reshape(2, 2)
@@ -289,8 +290,8 @@ def ablation_sweep(
 
 
 # %% [markdown]
-# Each sweep below runs the model 84 times, so give it a few seconds. There is a panel for each
-# answer digit.
+# Each sweep below runs the model twice for each of a layer's 42 sites, so give it a few seconds.
+# There is a panel for each answer digit.
 #
 # **Predict.** Start with the last layer. At which positions *can* a write in layer 1 affect the
 # loss of C2?
@@ -433,14 +434,23 @@ plots.bars(
 
 # %% [markdown]
 # With its seven sites, C2 is right in all 1,000 fresh sums, while the other digits do no better
-# than a fixed guess could. The second set of bars is the control: keep seven *other* sites, those
-# of C1, and C2 is lost. We have a circuit.
+# than a fixed guess could. (That is more for C0, whose digits are not equally common.) The second
+# set of bars is the control: keep seven *other* sites, those of C1, and C2 is lost. We have a
+# circuit.
 #
 # But look at what the control does for its own digit. The same recipe gets C1 right in only 94% of
 # sums. In most of the others A2 and B2 add to 9, so that the carry into C1 hangs on the column
 # beyond. The sweeps did show this, faintly: for C1, head 0.1 reads A3 and B3, and writes at
-# C0. Add that site, `(0, 1, 10)`, and see how much comes back. **A site that is vital in rare sums
-# looks minor in a mean.** Lesson 7 follows these chains of carries.
+# C0. Put that one site back:
+
+# %%
+with_eighth = right_keeping(seven_sites(1) | {(0, 1, 10)}, fresh)[:, 1].float().mean()
+print(f"C1 is right in {with_eighth:.0%} of sums")
+
+# %% [markdown]
+# Most of the errors are gone. **A site that is vital in rare sums looks minor in a mean.** The
+# faint marks of head 0.2 in the panels for C0 are another such case. Lesson 7 follows these chains
+# of carries.
 #
 # **Question 2.** Use the sweeps to tell how C2 is computed: which sites take part, what each might
 # contribute, and how the work done at B2 gets to the prediction. Then name one claim in your story

@@ -445,7 +445,7 @@ plots.digit_pairs(
 # middle than B's. (On the main diagonal the two digits are the same, so there is nothing to
 # choose.) Leave out the columns that add up to 9, and at all three carry sites the digit with more
 # attention gives the right carry in 100% of our sums. At the control it does so in 85%: that site
-# has preferences too, but they are not the hierarchy.
+# has preferences too, and its hourglass is lopsided, for they are not the hierarchy.
 #
 # On the line $a + b = 9$ the model departs from our rule. For 0.2 at C0 the low digit gets 49% of
 # the attention, an even split. For 0.2 at C1, which reads the last column, it leads with 69%.

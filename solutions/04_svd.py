@@ -87,7 +87,7 @@ def ov_svd(
 # positions. How many directions does a head need to say "high or low"? Which head needs most?
 
 # %%
-ov_U, ov_S, ov_Vh = ov_svd(model)
+ov_U, ov_S, ov_Vh = (factor.float() for factor in ov_svd(model))
 heads = ["head 0.0", "head 0.1", "head 0.2"]
 plots.spectrum(ov_S, names=heads, title="Singular values of each head's OV circuit")
 
@@ -119,7 +119,7 @@ plots.lines(
 #
 # A sum needs more than high or low. It wraps round from 9 to 0, so a natural guess is that head 0.0
 # puts the digits on a circle. Here are all three heads, on each pair of their first three
-# directions. The grey line joins the digits in order.
+# directions, with the signs that your SVD gave. The grey line joins the digits in order.
 
 # %%
 plots.ov_circuits((ov_U, ov_S, ov_Vh), layer=0)
@@ -165,10 +165,11 @@ plots.digit_pairs(
 
 # %% [markdown]
 # Three levels, and there is the triangle that we drew on paper in the last lesson. The output is
-# low where $a + b < 9$ and high where $a + b > 9$. Where $a + b = 9$, the split attention mixes a
-# low digit's message with a high one's, and the output lands in between. In our 1000 sums the three
-# ranges never overlap, at any of the three carry sites. So one number says "no carry", "carry" or
-# "exactly 9", the column that would pass a carry on.
+# low where $a + b < 9$ and high where $a + b > 9$. (It is larger than the step above, because the
+# real head reads the stream after LayerNorm has scaled it up.) Where $a + b = 9$, the split
+# attention mixes a low digit's message with a high one's, and the output lands in between. In our
+# 1000 sums the three ranges never overlap, at any of the three carry sites. So one number says "no
+# carry", "carry" or "exactly 9", the column that would pass a carry on.
 #
 # The control has a step in its OV circuit too, but its QK circuit picks other digits. It draws no
 # such triangle, and no threshold on it separates the carries from the rest. The mechanism needs
@@ -212,7 +213,7 @@ def unembed_svd(
 # directions with which each of the ten could still get the largest logit, with no help from a bias?
 
 # %%
-U, S, Vh = unembed_svd(model)
+U, S, Vh = (factor.float() for factor in unembed_svd(model))
 plots.spectrum(S, title="Singular values of the unembedding")
 
 # %%
@@ -358,7 +359,7 @@ plots.projection(early, C, title="After layer 0, by the true digit")
 
 # %%
 def accuracy(directions: Float[Tensor, "d_model k"], layer: int) -> Float[Tensor, ""]:
-    kept = project_residual(model, toks, directions, layer) @ directions.T
+    kept = project_residual(model, toks, directions, layer).float() @ directions.T
     return ((kept @ model.W_U[:, :10]).argmax(-1) == C).float().mean()
 
 

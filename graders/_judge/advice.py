@@ -29,24 +29,36 @@ _ERRORS = (
     ),
     (
         "unfinished",
-        r"^NotImplementedError$",
+        r"^NotImplementedError\n",
         "A `raise NotImplementedError()` is still in the way. Remove it once your code is there.",
     ),
     (
         "hook signature",
         r"unexpected keyword argument 'hook'",
-        "TransformerLens calls a hook as fn(activation, hook=...), so name that parameter `hook`.",
+        "TransformerLens calls a hook as fn(activation, hook=...), so it needs a parameter named "
+        "`hook`. If your function has none, wrap it in one that takes (activation, hook).",
+    ),
+    (
+        "cache not unpacked",
+        r"tuple indices must be integers or slices, not (str|tuple)",
+        "If that is the result of run_with_cache: it is a pair, (logits, cache).",
     ),
     (
         "unknown hook name",
         r"^KeyError: .*([Hh]ook|blocks\.)",
-        "This model has no activation of that name. `list(model.hook_dict)` gives those it has.",
+        "This model has no activation of that name. `list(cache)` gives those it has.",
     ),
     (
         "notebook's variable",
         r"exceeds n_ctx",
         "These tokens are too long for this model. Do you use the notebook's `toks` or `model` in "
         "place of your function's argument?",
+    ),
+    (
+        "dtypes differ",
+        r"^RuntimeError: .*(same dtype|scalar type)",
+        "The model works in float32. Convert with .to(other.dtype) before two tensors meet, and "
+        "before a hook returns.",
     ),
     (
         "out of memory",
@@ -56,13 +68,19 @@ _ERRORS = (
     (
         "NameError",
         r"^NameError",
-        "Define or import that name in a cell that runs without an error.",
+        "Define or import that name, in a cell that runs without an error. Each notebook stands "
+        "alone: what earlier lessons had you write is in sumtrans, and you may import it.",
+    ),
+    (
+        "shapes do not fit",
+        r"(?s)^RuntimeError: .*([Ss]ize|shape).*\.T\b",
+        "Print each tensor's shape. Mind that .T reverses all axes, while .mT swaps the last two.",
     ),
     (
         "shapes do not fit",
         r"^RuntimeError: .*([Ss]ize|shape|broadcast)|^IndexError",
-        "The cases differ in size, so take sizes from the arguments. Print each tensor's shape to "
-        "find the axis that is not where you expect it.",
+        "Print each tensor's shape, to find the axis that is not as you expect. If it works on the "
+        "lesson's own data, look for a fixed number: the cases come in other sizes.",
     ),
 )
 
@@ -75,7 +93,7 @@ def for_error(outcome: Outcome) -> Diagnosis:
         ).strip()
     report = "\n".join(filter(None, ("Your code raised an error.", outcome.trace, outcome.error)))
     for name, pattern, advice in _ERRORS:
-        if re.search(pattern, outcome.error):
+        if re.search(pattern, f"{outcome.error}\n{outcome.trace}"):
             return name, f"{report}\n{advice}"
     return "raised an error", report
 

@@ -34,11 +34,12 @@ class Draw:
         self.deep = ModelSpec(Architecture(3, 2, 13, 11, 5), _derive(seed, "deep"))
         self.shared = ModelSpec("default")
         self.models = (self.small, self.wide, self.deep, self.shared)
+        self.public = seed is None
         self._seed = seed
 
     def shuffled(self, name: str) -> ModelSpec:
         """A shipped model with its heads in another order, which for a course is not the public."""
-        return ModelSpec(name, PUBLIC_ORDER if self._seed is None else _derive(self._seed, name))
+        return ModelSpec(name, PUBLIC_ORDER if self.public else _derive(self._seed, name))
 
     def toks(self, model: ModelSpec | int, size: int = 7, chain_share: float = 0.0) -> Tokens:
         """Sums for a model, or of that many digits."""

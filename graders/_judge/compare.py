@@ -74,7 +74,8 @@ class SameSites:
     def __call__(self, actual: Any, expected: Any, case: Case) -> Mismatch | None:
         found, wanted = _pairs(actual), _pairs(expected) or []
         if found is None:
-            text = f"a list of (head, pos) pairs of whole numbers, but yours gave {_kind(actual)}"
+            given = str(_listed(actual))[:200] if isinstance(actual, list) else _kind(actual)
+            text = f"a list of (head, pos) pairs of whole numbers, but yours gave {given}"
             return Mismatch(Stage.TYPE, f"The result should be {text}.")
         if found == wanted or (not self.ordered and sorted(found) == sorted(wanted)):
             return None
@@ -144,7 +145,7 @@ def _kind(value: Any) -> str:
     if isinstance(value, Tensor):
         return f"a tensor of shape {list(value.shape)}"
     if isinstance(value, list):
-        return f"a list or tuple of {len(value)} items"
+        return f"a list or tuple of length {len(value)}"
     return "None" if value is None else "a single number"
 
 
@@ -170,8 +171,10 @@ def _form(actual: Any, expected: Any, names: tuple[str, ...] = ()) -> Mismatch |
 def _part_form(label: str, actual: Any, expected: Tensor | float) -> Mismatch | None:
     subject, e = label[0].upper() + label[1:], numbers(expected)
     if not isinstance(actual, Tensor) and not (e.ndim == 0 and isinstance(actual, int | float)):
-        wanted = _kind(expected)
-        return Mismatch(Stage.TYPE, f"{subject} should be {wanted}, but it is {_kind(actual)}.")
+        text = f"{subject} should be {_kind(expected)}, but it is {_kind(actual)}."
+        if isinstance(actual, list) and e.ndim:
+            text += " torch.stack joins tensors, and torch.tensor converts numbers."
+        return Mismatch(Stage.TYPE, text)
     a = numbers(actual)
     if a.shape != e.shape:
         wanted = f"have shape {list(e.shape)}" if e.ndim else "be a single number"
@@ -199,13 +202,14 @@ def _as_float32(value: Any) -> Any:
     return value.float() if isinstance(value, Tensor) else value
 
 
-def _pairs(value: Any) -> list[tuple[int, ...]] | None:
-    def listed(item: Any) -> Any:
-        if isinstance(item, Tensor):
-            return item.tolist()
-        return [listed(part) for part in item] if isinstance(item, list) else item
+def _listed(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.tolist()
+    return [_listed(part) for part in value] if isinstance(value, list) else value
 
-    rows = listed(value)
+
+def _pairs(value: Any) -> list[tuple[int, ...]] | None:
+    rows = _listed(value)
     if isinstance(rows, list) and all(
         isinstance(row, list) and len(row) == 2 and all(type(x) is int for x in row) for row in rows
     ):

@@ -147,13 +147,12 @@ def judge(
     failure = run(key, ())
     if failure and leans_on:
         retried = run(key, leans_on)
+        lent = f"That was with the library's {' and '.join(leans_on)} in place of your own."
         if not retried:
-            message += (
-                f" But that was with the library's {' and '.join(leans_on)} in place of your own. "
-                "Mend the earlier answer that fails before you trust your figures."
-            )
-        if not retried or failure.crashed or not retried.crashed:
-            failure = retried
+            message += f" {lent} Mend the earlier answer that fails before you trust your figures."
+            failure = None
+        elif retried.kind != failure.kind and (failure.crashed or not retried.crashed):
+            failure = replace(retried, message=f"{retried.message}\n{lent}")
     if not failure:
         return Verdict(exercise.name, "passed", exercise.points, exercise.points, message), None
     if seed is not None and failure.kind != "stopped" and not run(key_for(exercise, None), ()):

@@ -60,7 +60,9 @@ def test_a_wrong_call_of_check_is_explained():
         (lambda *args: torch.zeros(4), "same result whatever its arguments"),
         (lambda model, toks, layer, *rest: right(model, toks, 0, *rest), "with layer = 0"),
         (lambda model, *args: model(torch.zeros(1, 14, dtype=int)), "the notebook's `toks`"),
-        (lambda model, toks, *args: model.run_with_cache(toks)[1]["blocks.0.z"], "hook_dict"),
+        (lambda model, toks, *args: model.run_with_cache(toks)[1]["blocks.0.z"], "list(cache)"),
+        (lambda model, toks, *args: model.run_with_cache(toks)["z", 0], "it is a pair"),
+        (lambda model, *args: model.W_Q[0] @ model.W_K[0].T, ".mT swaps"),
         (lambda *args: input(), "nobody to ask"),
         (lambda *args: sys.exit(), "SystemExit"),
         (lambda *args: ablation.ablation_loss(*args), "library's own solution"),
@@ -84,9 +86,9 @@ def test_general_diagnoses_name_the_axes(change, words):
     assert words in complaint(lambda *args: change(scores(*args)), "token_scores")
 
 
-def test_a_single_number_in_percent_is_noticed():
+def test_a_single_number_that_is_scaled_is_noticed():
     accuracy = solved.namespace("06_probes")["probe_accuracy"]
-    assert "constant, 100" in complaint(lambda *args: 100 * accuracy(*args), "probe_accuracy")
+    assert "constant, 3" in complaint(lambda *args: 3 * accuracy(*args), "probe_accuracy")
 
 
 @pytest.mark.parametrize(

@@ -218,6 +218,12 @@ ABLATION_SWEEP = Exercise(
             _altered(torch.zeros_like),
         ),
         Mistake(
+            "reshaped out of order",
+            "The values are right, but in the wrong places. You list the sites position by "
+            "position, and reshape then reads them head by head: it never moves a value.",
+            _altered(lambda sweep: sweep.transpose(0, 1).reshape(sweep.shape)),
+        ),
+        Mistake(
             "one long list",
             "The values are right, but the sites lie along one axis. Heads and positions need an "
             "axis each.",

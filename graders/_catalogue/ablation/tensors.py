@@ -38,6 +38,12 @@ def _losses(
     return -scores.gather(-1, answer[..., None])[..., 0]
 
 
+def _capped(actual: Tensor, expected: Tensor, case: Case) -> bool:
+    """Whatever the epsilon."""
+    gap = expected - actual
+    return bool((gap > -1e-2).all() and (gap[expected < 5] < 1e-2).all() and actual.max() < 110)
+
+
 DIGIT_LOSSES = Exercise(
     LESSON,
     predictions.digit_losses,
@@ -81,6 +87,14 @@ DIGIT_LOSSES = Exercise(
             "Right on paper, but a very small probability rounds to 0, and its logarithm is "
             "infinite. Ablated models go there. PyTorch can take both steps at once, safely.",
             partial(_losses, score=lambda logits: logits.softmax(-1).log()),
+        ),
+        Mistake(
+            "loss capped",
+            "Your small losses are right, but the large ones stop at a ceiling: an epsilon or a "
+            "clamp keeps the logarithm finite by making it wrong. PyTorch can take the softmax and "
+            "the logarithm at once, with no need of either.",
+            partial(_losses, score=lambda logits: (logits.softmax(-1) + 1e-12).log()),
+            _capped,
         ),
         Mistake(
             "softmax over positions",

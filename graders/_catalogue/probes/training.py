@@ -35,7 +35,7 @@ def _cases(draw: Draw) -> Iterator[Case]:
             num_classes=num_classes,
             _rows=rows[:_HELD_OUT],
             _labels=labels[:_HELD_OUT],
-            _grace=0.0 if draw._seed is None else _GRACE,
+            _grace=0.0 if draw.public else _GRACE,
             **hidden,
         )
 

@@ -174,6 +174,11 @@ def _correlation(
     return torch.cosine_similarity(ranks - ranks.mean(-1, True), torch.arange(10) - 4.5, dim=-1)
 
 
+def _of_digits(scores: Tensor) -> Tensor:
+    d = scores[..., :10].argsort(dim=-1, descending=True) - torch.tensor(HIERARCHY)
+    return 1 - 6 * d.square().sum(-1) / 990
+
+
 HIERARCHY_CORRELATION = Exercise(
     LESSON,
     qk.hierarchy_correlation,
@@ -218,6 +223,12 @@ HIERARCHY_CORRELATION = Exercise(
             lambda scores: _correlation(
                 scores, order=range(10), rank=lambda row: (-row).argsort(-1)[..., HIERARCHY]
             ),
+        ),
+        Mistake(
+            "digits for ranks",
+            "You subtract one list of digits from another. argsort gives the digit at each rank, "
+            "and HIERARCHY the digit at each place, but d is a difference of ranks.",
+            _of_digits,
         ),
     ),
 )

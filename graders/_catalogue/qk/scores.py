@@ -147,6 +147,11 @@ def _scores(
     return query(model.W_E[toks], model.W_pos) @ (matrix.mT if transposed else matrix) @ model.W_E.T
 
 
+def _from_the_stream(model: TransformerBridge, toks: Tokens, layer: int = 0) -> Tensor:
+    stream = model.run_with_cache(toks)[1][f"blocks.{layer}.hook_resid_pre"]
+    return _scores(model, toks, layer, query=lambda tokens, pos: stream.mean(0))
+
+
 TOKEN_SCORES = Exercise(
     LESSON,
     qk.token_scores,
@@ -191,6 +196,12 @@ TOKEN_SCORES = Exercise(
             "Your query comes from the first sum alone. Average over the whole batch, so that no "
             "one sum's digits colour the result.",
             partial(_scores, query=lambda tokens, pos: tokens[0] + pos),
+        ),
+        Mistake(
+            "the layer's own input",
+            "You take the query from the stream that enters the layer. Here its input is the two "
+            "embeddings in every layer: `layer` picks only the weights.",
+            _from_the_stream,
         ),
         Mistake(
             "+ and = left out",

@@ -42,7 +42,7 @@ def mean_ablate__float64_loop(activation, head, pos):
     mean = sum(row[pos, head] for row in rows) / len(rows)
     for row in rows:
         row[pos, head] = mean
-    return torch.stack(rows)
+    return torch.stack(rows).to(activation.dtype)
 
 
 def _mean_losses(logits, toks):

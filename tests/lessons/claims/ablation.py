@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from sumtrans import data, predictions
+from sumtrans import chains, data, predictions
 
 A0, A1, A2, A3, PLUS, B0, B1, B2, B3, EQUALS, C0, C1, C2, C3 = range(14)
 
@@ -102,5 +102,7 @@ def _circuit(ns):
     assert (a + b == 9)[wrong, 2].float().mean() > 0.5
     assert 0.05 < min(*ns.reads_0[1, [A3, B3], 1], ns.writes_0[1, C0, 1]) < 1
     yield "for C1, head 0.1 reads A3 and B3, and writes at C0"
-    still_wrong = ~ns.right_keeping(ns.seven_sites(1) | {(0, 1, C0)}, ns.fresh)[:, 1]
-    assert still_wrong.sum() < wrong.sum() / 2
+    assert 1 - ns.with_eighth < wrong.float().mean() / 2
+    assert 0.05 < ns.writes_0[2, EQUALS, 0] < 1
+    assert chains.chain_sweep(ns.model, 0, 2)[0, 2, EQUALS] > 0.9
+    yield "The faint marks of head 0.2 in the panels for C0"

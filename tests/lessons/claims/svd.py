@@ -57,6 +57,7 @@ def ov_circuits(ns, sites):
 
 
 def levels(ns, sites):
+    assert (ns.model.W_E[ns.toks] + ns.model.W_pos).std(-1).max() < 0.5, "LayerNorm scales it up"
     for column, (head, pos) in enumerate(sites, start=1):
         output, total = ns.written[:, pos, head], (ns.A + ns.B)[:, column]
         low, middle, high = output[total < 9], output[total == 9], output[total > 9]
