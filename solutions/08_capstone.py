@@ -12,7 +12,7 @@
 # to say exactly what you mean by "carry site", in a way that a model can fail to satisfy.
 #
 # The checks run your finders on rivals **with their heads shuffled**, which changes no
-# prediction but moves every site, and on untrained models. So take every size from
+# prediction but moves the sites, and on untrained models. So take every size from
 # `model.cfg` and from `toks`. You may use any library function that you wrote in an earlier lesson.
 # Leave your inputs unchanged, and leave no hooks on the model.
 

@@ -25,7 +25,13 @@ def test_every_course_has_the_same_scores_and_none_is_near_the_threshold(name):
         assert (one - threshold).abs().min() > MARGIN, "choose another batch in RIVALS"
 
 
-def test_the_public_answers_are_wrong_for_every_rival_of_a_course(name):
-    public, hidden = (key_for(_catalogue.find(name), seed).expected for seed in (None, 1))
-    assert public[0] == hidden[0] == []
-    assert all(one and one != other for one, other in zip(public[1:], hidden[1:], strict=True))
+def test_any_other_order_of_the_heads_changes_the_answer(name):
+    """A course never has the public order, so one model whose heads all differ is enough."""
+    public, hidden = (key_for(_catalogue.find(name), seed) for seed in (None, 1))
+
+    def heads_all_differ(case, sites):
+        heads = range(case["model"].arch.n_heads)
+        return len({tuple(pos for h, pos in sites if h == head) for head in heads}) == len(heads)
+
+    assert any(map(heads_all_differ, public.cases, public.expected))
+    assert public.expected != hidden.expected
