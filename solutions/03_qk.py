@@ -16,15 +16,15 @@
 # so take every size from the tensors.
 
 # %% tags=["setup"]
-import einops  # noqa: F401
+import einops
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-import graders  # noqa: F401
+import graders
 import sumtrans
-from graders import check  # noqa: F401
+from graders import check
 from sumtrans import plots
 from sumtrans.qk import HIERARCHY
 

@@ -14,15 +14,15 @@
 # them on small random models, with other sizes and sums of other lengths.
 
 # %% tags=["setup"]
-import einops  # noqa: F401
+import einops
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-import graders  # noqa: F401
+import graders
 import sumtrans
-from graders import check  # noqa: F401
+from graders import check
 from sumtrans import plots
 
 model = sumtrans.load_model().requires_grad_(False)

@@ -3,7 +3,8 @@
 import hashlib
 import shutil
 from dataclasses import dataclass, replace
-from importlib.metadata import version
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,7 +41,7 @@ class Assignment:
                 f"{course.release(name)} and the gradebook differ. "
                 f"Run `nbgrader generate_assignment {name} --force`."
             )
-        terms = (version("sumtrans"), course.assignment_seed(name), course.limits)
+        terms = (_grader_digest(), course.assignment_seed(name), course.limits)
         terms_text = repr((*terms, sorted(self.ledger.points.items()), self._template.notebook))
         self._fingerprint = hashlib.sha256(terms_text.encode()).hexdigest()
 
@@ -106,6 +107,17 @@ class Assignment:
             and _scores(found).items() <= entered.items()
             and found.work == submission.digest(self.course.submitted(student, self.name))
         )
+
+
+@cache
+def _grader_digest() -> str:
+    """Of the installed code and models, so that an upgrade grades all work again."""
+    whole = hashlib.sha256()
+    for package in ("graders", "sumtrans"):
+        for path in sorted(Path(str(files(package))).rglob("*")):
+            if path.suffix in (".py", ".safetensors"):
+                whole.update(path.read_bytes())
+    return whole.hexdigest()
 
 
 def _scores(found: Record) -> dict[str, float]:

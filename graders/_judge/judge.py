@@ -74,6 +74,8 @@ class Key:
         stage, i, detail = min(mismatches)
         trials = [Trial(c, a, e, m is None) for (a, e, c), m in zip(rows, found, strict=True)]
         diagnosis = self._known_mistake(outcomes)
+        if diagnosis and stage == Stage.FINITE:
+            detail = ""  # it would guess at another cause
         if not diagnosis and stage in (Stage.SHAPE, Stage.VALUES):
             diagnosis = patterns.diagnose(trials, self.exercise.reference)
         kind, cause = diagnosis or (f"wrong {stage.name.lower()}", "")

@@ -156,8 +156,9 @@ def _identical(a: Any, b: Any) -> bool:
 def _constant(trials: list[Trial]) -> Diagnosis | None:
     if len(trials) > 1 and all(_identical(a.actual, b.actual) for a, b in combinations(trials, 2)):
         return "same result for all inputs", (
-            "Your function gives the same result whatever its arguments are. Compute it from them: "
-            "a memorised result, or one made from the notebook's own variables, earns nothing."
+            "Your function gives the same result whatever its arguments are. Print its steps to "
+            "see where they stop mattering. A memorised result, or one made from the notebook's "
+            "own variables, earns nothing."
         )
     return None
 
