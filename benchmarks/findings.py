@@ -76,7 +76,8 @@ def sites(s: Subject) -> Lines:
         ("sum", circuits.sum_scores(s.model, s.toks), circuits.SUM_THRESHOLD),
     ):
         for head, pos, digit in (scores > threshold).nonzero().tolist():
-            yield f"{kind} site {s.name(0, head, pos)}, for C{digit}: {scores[head, pos, digit]:.2f}"
+            score = scores[head, pos, digit]
+            yield f"{kind} site {s.name(0, head, pos)}, for C{digit}: {score:.2f}"
         best = scores.amax(-1)
         yield f"best {kind} score of any other site: {best.where(best <= threshold, 0).max():.2f}"
 
