@@ -23,6 +23,7 @@ from functools import partial
 
 import einops
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
@@ -50,9 +51,10 @@ toks = sumtrans.SumDataset(1000).toks
 # Lesson 2 reported a rise in loss. Now we want to know *which* wrong digit the model gives, so we
 # keep the logits. We also take a list of sites, to ablate several at once.
 #
-# Two helpers from `sumtrans.data` will save you work throughout. A sum of $n$ digits has $3n + 2$
+# Three helpers from `sumtrans.data` will save you work here. A sum of $n$ digits has $3n + 2$
 # tokens, and `data.answer_positions(n)` is the slice of positions at which its answer is predicted.
-# `data.split(toks)` gives the digits of A, B and C.
+# `data.split(toks)` gives the digits of A, B and C, and `data.carries(toks)` the carry into each
+# column.
 
 
 # %% tags=["answer"]
@@ -503,7 +505,8 @@ plots.bars(
 # $$\text{logits}_\ell = \operatorname{LayerNorm}(x_\ell) \, W_U + b_U .$$
 #
 # In lesson 4 we tried this with two directions. The lens uses all of them, with the model's own
-# normalisation and bias.
+# normalisation and bias. You need not write those out: `model.ln_final` and `model.unembed` can be
+# called on any tensor whose last axis is `d_model`.
 
 
 # %% tags=["answer"]
@@ -513,7 +516,8 @@ def logit_lens(
     """The logits that would predict the answer if the model stopped after `layer`.
 
     Take that block's hook_resid_post at the positions at which the answer is predicted. Apply the
-    final LayerNorm to it, then the unembedding with its bias.
+    final LayerNorm to it, then the unembedding with its bias. You can call both: they are
+    `model.ln_final` and `model.unembed`.
 
     After the last layer, the lens shows the model's own logits:
 

@@ -131,10 +131,16 @@ plots.digit_scatter(
 # were.
 #
 # $L$ is convex, so there are no false minima, and every sound optimiser heads for the same probe.
-# Use Adam, SGD or L-BFGS, with minibatches or without. The check looks only at how your probe
-# *behaves*. The numbers in the text are for the minimum of $L$, so yours will differ somewhat if
-# you stop early or change the penalty. Aim for a second or less on a thousand rows: this lesson
-# trains about seventy probes.
+# Use Adam, SGD or L-BFGS, with minibatches or without. Aim for a second or less on a thousand rows:
+# this lesson trains about eighty probes.
+#
+# The check looks only at how your probe *behaves*, so other losses pass it too. But the numbers in
+# the text are for the minimum of $L$, and yours can be far from them. Our first probe below scores
+# about 74%. Without the penalty it scores more than 90%. With a softmax before `F.cross_entropy`, a
+# common slip, it scores under 65%. If your figures disagree with the text, look at your loss first.
+#
+# If you train in float64, convert the probe back to the activations' dtype before you return it.
+# Your later answers will multiply the two together.
 
 
 # %% tags=["answer"]
@@ -146,13 +152,15 @@ def train_probe(
     The probe's logits are activations @ weight + bias, for activations as they are given here.
     Labels run from 0 to num_classes - 1, and some class may have no rows.
 
+    This recipe gives the lesson's figures:
+
     1. Standardise: subtract the mean row, then divide by the root mean square of all the entries.
     2. Minimise the mean cross-entropy plus 0.005 / 2 times the sum of the squared weights.
     3. Fold step 1 into the weight and the bias.
 
-    Any optimiser will do. The check trains your probe on a few hundred rows. On fresh rows its
-    accuracy must come within 0.15 of a converged probe's, and where the classes differ only within
-    one plane, its two strongest directions must lie near that plane.
+    Only the result is graded, not the recipe. The check trains your probe on a few hundred rows.
+    On fresh rows its accuracy must come within 0.15 of the recipe's, and where the classes differ
+    only within one plane, its two strongest directions must lie near that plane.
 
     >>> rows = torch.tensor([[10.0], [10.1], [10.4], [10.5]])
     >>> weight, bias = train_probe(rows, torch.tensor([0, 0, 1, 1]), 2)
@@ -188,9 +196,11 @@ def train_probe(
 # %%
 train, test = slice(24_000), slice(24_000, None)
 sum_probes = {name: train_probe(rows[train], units[train], 10) for name, rows in written.items()}
+dtype = sum_probes["layer 1 at C2"][0].dtype  # From here on, rows take your probe's precision.
+written = {name: rows.to(dtype) for name, rows in written.items()}
 confusion = {}
 for name, (weight, bias) in sum_probes.items():
-    logits = written[name][test].to(weight) @ weight + bias
+    logits = written[name][test] @ weight + bias
     guesses = F.one_hot(logits.argmax(-1), 10).float()
     confusion[name] = torch.stack([guesses[units[test] == label].mean(0) for label in range(10)])
 plots.heatmap(
@@ -203,9 +213,8 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# Layer 1 gives a clean diagonal. At B3 the diagonal is there, with blurred edges: when that probe
-# is wrong, it is mostly wrong by one. At 0.0 at C2 there is hardly a diagonal at all. Let us put
-# numbers on this.
+# Layer 1 gives a clean diagonal. At B3 the diagonal is there, but when this probe is wrong, it is
+# mostly wrong by one. At 0.0 at C2 there is hardly a diagonal at all. Let us put numbers on this.
 #
 # ## Scoring a probe
 
@@ -240,7 +249,7 @@ sum_scores = {
     name: probe_accuracy(*probe, written[name][test], units[test])
     for name, probe in sum_probes.items()
 }
-bare = torch.cat([F.one_hot(a[:, 3], 10), F.one_hot(b[:, 3], 10)], dim=1).float()
+bare = torch.cat([F.one_hot(a[:, 3], 10), F.one_hot(b[:, 3], 10)], dim=1).to(dtype)
 probe = train_probe(bare[train], units[train], 10)
 sum_scores["the two digits, one-hot"] = probe_accuracy(*probe, bare[test], units[test])
 plots.bars(
@@ -256,9 +265,9 @@ plots.bars(
 # The probe reads the sum from layer 1 in more than 99% of the sums, from B3 in about 74%, and from
 # 0.0 at C2 in about 19%. From the bare digits it gets under 25%. A linear probe can only add a
 # score for A3 to a score for B3, and what a digit says about the sum mod 10 depends wholly on its
-# partner. So what the probe finds at B3 is the model's work: **by B3, layer 0 has done much of the
-# adding**. And head 0.0 at C2, which the model cannot do without, shows this probe no more of the
-# sum than the bare digits do.
+# partner. So **by B3, layer 0 has combined the two digits**. Whether it has *added* them is another
+# question, and we need better controls to ask it. Head 0.0 at C2, which the model cannot do
+# without, shows this probe no more of the sum than the bare digits do.
 #
 # ## A probe can learn nonsense
 #
@@ -293,10 +302,6 @@ plots.bars(
 # 1. Score a probe only on rows that it was not trained on.
 # 2. Do it all again with shuffled labels. That **control** shows what the score would be if the
 #    activations said nothing about the labels, which is not always one in ten.
-#
-# One caution: there are only a hundred pairs of digits, so the held-out sums are new, but their
-# last columns are not. We are testing whether the code can be read, and not whether the probe could
-# guess a pair that it never saw.
 
 
 # %% tags=["answer"]
@@ -318,6 +323,54 @@ def held_out_accuracy(
 
 
 # %% [markdown]
+# ## A control that shuffling misses
+#
+# There are only a hundred pairs of digits. The held-out sums are new, but their last columns are
+# not. So a probe that can tell the pairs apart could learn a label for each, like a lookup table,
+# and score well with no sum in the activations at all. Shuffled labels cannot show this, because
+# they give one pair different labels in different rows.
+#
+# A better control is a **random table**: draw one label for each pair, the same for 3 + 5 as for 5
+# + 3, and probe for that. The model has never heard of our table. We average over three tables, and
+# train each probe on 1500 sums.
+#
+# **Predict.** Will a random table score one in ten, as shuffled labels did?
+
+# %%
+tables = torch.randint(10, (3, 10, 10), generator=torch.Generator().manual_seed(0))
+looked_up = tables[:, a.minimum(b)[:2500, 3], a.maximum(b)[:2500, 3]]
+given = {name: written[name] for name in ("0.0 and 0.1 at B3", "layer 1 at C2")}
+given["the two digits, one-hot"] = bare
+selective = {"the sum": [], "a random table": []}
+for rows in given.values():
+    real, *made_up = (
+        held_out_accuracy(rows[:2500], labels, 10, 1500) for labels in (units[:2500], *looked_up)
+    )
+    selective["the sum"].append(real)
+    selective["a random table"].append(sum(made_up) / len(made_up))
+plots.bars(
+    selective,
+    x=list(given),
+    x_title="what the probe is given",
+    y_title="held-out accuracy",
+    title="The sum, beside labels that we made up for each pair",
+    marks={"chance": 0.1},
+)
+
+# %% [markdown]
+# A table that means nothing scores between 40% and 60%, on held-out sums, even from the bare
+# digits. So a score of one half, for a label that depends on the pair, need not mean that the model
+# computes it. Layer 1 stands far above its control, at more than 95%. B3, on these fewer rows, gets
+# about 69%: above its control, but by much less.
+#
+# Nor does that mean that B3 holds a blurred sum. The errors come from our penalty. Take it out of
+# your `train_probe`, train for several hundred steps of L-BFGS, and run this cell again. B3 then
+# gives the sum in more than 95% of the rows, but it gives the random tables in more than 85%. **B3
+# tells the pairs apart well enough for a free probe to read almost any table from it.** The sum is
+# easier to read there than a random table, and that is all that these probes show. (Put the penalty
+# back before you go on.)
+
+# %% [markdown]
 # ## A survey of the answer's positions
 #
 # Now we can ask many questions at once. At each position that predicts a digit, we probe each
@@ -336,6 +389,7 @@ survey = torch.zeros(2, 2, 3, 4)  # [layer, true or shuffled labels, fact, colum
 for layer in range(2):
     for column in range(4):
         rows = collect_activations(model, few, layer, [0, 1, 2], positions.index("=") + column)
+        rows = rows.to(dtype)
         for fact, (labels, num_classes) in enumerate(facts.values()):
             for control, dealt in enumerate([labels[: len(few), column], labels[order, column]]):
                 score = held_out_accuracy(rows, dealt, num_classes, 1500)
@@ -387,7 +441,7 @@ targets = {
 }
 faint = {
     name: [
-        held_out_accuracy(rows[:2500], labels[:2500], num_classes, 1500)
+        held_out_accuracy(rows[:2500].to(dtype), labels[:2500], num_classes, 1500)
         for labels, num_classes in targets.values()
     ]
     for name, rows in versions.items()
@@ -403,9 +457,10 @@ plots.bars(
 
 # %% [markdown]
 # Each single digit gains more than 15 points, so the first probes did understate what is there. **A
-# probe's accuracy is a lower bound.** But the sum gains next to nothing, and stays below 25%. As
-# far as linear probes can tell, this head passes on the two digits, and leaves the adding to
-# others.
+# probe's accuracy is a lower bound.** For this probe the sum gains next to nothing, and stays below
+# 25%. That too is only a lower bound: a linear probe with another loss (a softmax before the
+# cross-entropy) gets between 25% and 50%. But so it does from the bare digits. These probes find
+# the two digits in this head, and no sign that it has added them.
 #
 # ## What a high score does not show
 #
@@ -420,7 +475,7 @@ carried = data.carries(few)[:, 2]
 readable, flipped = [], []
 without, with_carry = carry.carry_pairs(500, 2)
 for head in range(3):
-    rows = collect_activations(model, few, 0, [head], positions.index("C1"))
+    rows = collect_activations(model, few, 0, [head], positions.index("C1")).to(dtype)
     readable.append(held_out_accuracy(rows, carried, 2, 1500))
     residual = carry.patched_residual(model, without, with_carry, [(0, head, "C1")])
     digits = model.unembed(model.ln_final(residual)).argmax(-1)
@@ -549,7 +604,12 @@ plots.fourier_spectrum(spectra, title="The Fourier spectrum of each probe")
 # %% [markdown]
 # Noise spreads evenly, so frequency 1 should get two ninths, and the shuffled probe's share there
 # is below 35%. The probe for the sum in layer 1 has about 87% at frequency 1, and the probe for A3
-# about 38%. So it is the sum that lies on a circle, and not just any digit that we probe for.
+# about 38%.
+#
+# That share alone does not make a circle. A plain step, high for five classes in a row and low for
+# the rest, has about 84% there, and it lies along one line. A circle needs a cosine *and* a sine:
+# two directions of about equal strength, with the classes in order round them. The SVD showed just
+# that for the sum in layer 1, and not for A3.
 #
 # But the failed probe has about 69% at frequency 1, with an accuracy of about 19%.
 #
@@ -571,13 +631,14 @@ plots.fourier_spectrum(spectra, title="The Fourier spectrum of each probe")
 # %% [markdown]
 # ## What we have
 #
-# At the answer's positions, layer 0 offers a perfectly readable carry, but mostly the ingredients
-# of the sum. For the last column, a rough sum can be read earlier, at B3. It is in layer 1 that the
-# sum becomes sharp, and a probe that was told nothing about order finds it on a circle.
+# At the answer's positions, layer 0 offers a perfectly readable carry, but shows our probe mostly
+# the ingredients of the sum. For the last column, the two digits are already combined at B3, though
+# a probe can read made-up tables there as well as the sum. In layer 1 the sum stands far above that
+# control, and a probe that was told nothing about order finds it on a circle.
 #
-# We also have a list of ways to be fooled. A probe can memorise, can score well on labels that
-# hardly vary, can miss a faint signal, can read what the model ignores, and can draw a circle while
-# it fails.
+# We also have a list of ways to be fooled. A probe can memorise rows, can learn a lookup table, can
+# score well on labels that hardly vary, can miss a faint signal, can read what the model ignores,
+# and can draw a circle while it fails.
 #
 # We still do not know *how* attention adds two digits, or what happens when a carry must travel
 # through several columns. Those are the open questions of the next lesson.

@@ -63,20 +63,23 @@ def _answers(model: TransformerBridge, shift: int) -> slice:
     return slice(right.start + shift, right.stop + shift)
 
 
-def _late_binding(*variants: Function) -> Mistake:
-    """What the mistake gives depends on which variables the hook reads, so know each variant."""
+def in_variants(name: str, message: str, close: Close, *variants: Function) -> Mistake:
+    """A mistake whose result depends on how the rest of the answer is written."""
 
     def recognise(actual: Any, expected: Any, case: Case) -> bool:
-        return any(not _CLOSE(actual, run_case(code, case).value, case) for code in variants)
+        return any(not close(actual, run_case(code, case).value, case) for code in variants)
 
-    return Mistake(
-        "late-binding closure",
-        "With several sites, all your hooks act on the last one. A function defined in a loop "
-        "looks up the loop's variables when it is called, and by then the loop has ended. Give "
-        "each hook its own values at the moment you make it.",
-        variants[0],
-        recognise,
-    )
+    return Mistake(name, message, variants[0], recognise)
+
+
+_late_binding = partial(
+    in_variants,
+    "late-binding closure",
+    "With several sites, all your hooks act on the last one. A function defined in a loop "
+    "looks up the loop's variables when it is called, and by then the loop has ended. Give "
+    "each hook its own values at the moment you make it.",
+    _CLOSE,
+)
 
 
 _SWAPPED = "You index z by head and then by position. Its axes are [batch, pos, head, d_head]."
@@ -108,14 +111,14 @@ def _ablated(
     *,
     edit: Edit = _own_site,
     mean: Callable[[Tensor], Tensor] = lambda z: z.mean(0, keepdim=True),
-    roll: int = 1,
+    roll: Callable[[Tensor], Tensor] = lambda z: z.roll(1, 0),
     shift: int = 0,
     from_clean_run: bool = True,
 ) -> Tensor:
     """The right answer, with the parts that learners get wrong left open."""
 
     def replacement(z: Tensor) -> Tensor:
-        return {"mean": mean(z).expand_as(z), "zero": 0 * z, "resample": z.roll(roll, 0)}[method]
+        return {"mean": mean(z).expand_as(z), "zero": 0 * z, "resample": roll(z)}[method]
 
     def edit_from_this_run(z: Tensor, source: Tensor, site: Site, last: Site) -> None:
         edit(z, replacement(z).expand_as(source), site, last)
@@ -127,6 +130,11 @@ def _ablated(
         model, toks, sites, source, edit if from_clean_run else edit_from_this_run
     )
     return model.unembed(model.ln_final(residual))[:, _answers(model, shift)]
+
+
+def _roll_each_site_flat(z: Tensor) -> Tensor:
+    by_site = z.movedim(0, 2)
+    return by_site.flatten(2).roll(1, 2).reshape(by_site.shape).movedim(2, 0)
 
 
 ABLATED_LOGITS = Exercise(
@@ -180,7 +188,15 @@ ABLATED_LOGITS = Exercise(
             "resampled from the next row",
             "Your rows take the value of the row after them. Row i's donor is row i - 1: try "
             "your shift on torch.arange(4).",
-            partial(_ablated, roll=-1),
+            partial(_ablated, roll=lambda z: z.roll(-1, 0)),
+        ),
+        in_variants(
+            "rolled without a dimension",
+            "Your resampled values have moved along by one number, not by one row. Given no "
+            "dimension, roll flattens the tensor first. Tell it which axis holds the sums.",
+            _CLOSE,
+            partial(_ablated, roll=_roll_each_site_flat),
+            partial(_ablated, roll=lambda z: z.roll(1)),
         ),
         Mistake("logits not shifted by one", _UNSHIFTED, partial(_ablated, shift=1)),
         Mistake("head and position swapped", _SWAPPED, partial(_ablated, edit=_axes_swapped)),

@@ -3,19 +3,22 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-from graders._catalogue.carry.interventions import LESSON
+from graders._catalogue.carry.interventions import LESSON, in_variants
 from graders._judge.cases import Case, Draw
-from graders._judge.compare import Close
+from graders._judge.compare import Close, Mismatch
 from graders._judge.exercise import Exercise, Mistake
 from sumtrans import _run, carry, data
 from sumtrans._types import Tokens
 
 # carry_outcomes
+
+_SHARES = Close(atol=1e-5)
 
 
 def _outcome_cases(draw: Draw) -> Iterator[Case]:
@@ -35,12 +38,14 @@ def _outcomes(
     offsets: Callable[[Tensor, Tensor, Tensor], Tensor] = lambda p, total, c: (p - total) % 10,
     carried: Callable[[Tensor], Tensor] | None = None,
     share: Callable[[Tensor, int], Tensor] = lambda rows, batch: rows.mean(0),
+    only_2_to_8: bool = False,
 ) -> Tensor:
     """The right answer, with the parts that learners get wrong left open."""
     a, b, c = data.split(toks)
     offset = offsets(predicted, a + b, c)[:, digit]
     named = offset[:, None] == torch.tensor([0, 1, 9])
-    kinds = torch.cat([named, ~named.any(1, keepdim=True)], 1).float()
+    other = (offset > 1) & (offset < 9) if only_2_to_8 else ~named.any(1)
+    kinds = torch.cat([named, other[:, None]], 1).float()
     group = (carried(a + b) if carried else data.carries(toks))[:, digit]
     return torch.stack([share(kinds[group == value], len(toks)) for value in (0, 1)])
 
@@ -49,7 +54,7 @@ CARRY_OUTCOMES = Exercise(
     LESSON,
     carry.carry_outcomes,
     _outcome_cases,
-    Close(atol=1e-5),
+    _SHARES,
     points=2,
     difficulty=2,
     minutes=15,
@@ -66,11 +71,16 @@ CARRY_OUTCOMES = Exercise(
             "Measure it from A + B, so that a column means the same in both rows.",
             partial(_outcomes, offsets=lambda p, total, c: (p - c) % 10),
         ),
-        Mistake(
+        in_variants(
             "difference not wrapped",
             "Your difference can be negative. Digits wrap round: predicting 0 where A + B is 9 "
-            "is one too many. Take the remainder after you subtract.",
-            partial(_outcomes, offsets=lambda p, total, c: p - total % 10),
+            "is one too many. Take the remainder mod 10 of the whole difference.",
+            _SHARES,
+            *(
+                partial(_outcomes, offsets=offsets, only_2_to_8=only_2_to_8)
+                for offsets in (lambda p, total, c: p - total % 10, lambda p, total, c: p - total)
+                for only_2_to_8 in (False, True)
+            ),
         ),
         Mistake(
             "wrong sign",
@@ -156,6 +166,12 @@ TURN_ANGLE = Exercise(
             lambda before, after: _turn(after, before),
         ),
         Mistake(
+            "atan2's arguments swapped",
+            "You get pi/2 minus the turn, so a point that stays put seems to turn by a right "
+            "angle. atan2 takes the sine's part first, and then the cosine's.",
+            lambda *args: _turn(*args).cos().atan2(_turn(*args).sin()),
+        ),
+        Mistake(
             "unsigned angle",
             "Your angles are never negative. The dot product alone tells how far apart two "
             "directions are, but not which way round: adding 1 would look like taking 1 away.",
@@ -187,7 +203,23 @@ TURN_ANGLE = Exercise(
 def _lens_cases(draw: Draw) -> Iterator[Case]:
     small, wide, deep, shared = draw.models
     for model, layer in ((small, 0), (wide, 0), (wide, 1), (deep, 1), (shared, 0)):
-        yield dict(model=model, toks=draw.toks(model), layer=layer)
+        toks = draw.toks(model)
+        plain = _lens_by_hand(model.load(), toks, layer, correction=0)
+        yield dict(model=model, toks=toks, layer=layer, _without_epsilon=plain)
+
+
+def _compare_lens(actual: Any, expected: Tensor, case: Case) -> Mismatch | None:
+    """LayerNorm's epsilon only guards a division, so an answer may leave it out."""
+    close = Close(atol=5e-4, rtol=1e-4)
+    if not close(actual, case["_without_epsilon"], case):
+        return None
+    return close(actual, expected, case)
+
+
+def _lens_by_hand(model: TransformerBridge, toks: Tokens, layer: int, *, correction: int) -> Tensor:
+    x = _run.activation(model, toks, layer, "hook_resid_post")[:, _run.answers(model)]
+    centred = x - x.mean(-1, keepdim=True)
+    return model.unembed(centred / x.std(-1, correction=correction, keepdim=True)).detach()
 
 
 def _lens(
@@ -207,7 +239,7 @@ LOGIT_LENS = Exercise(
     LESSON,
     carry.logit_lens,
     _lens_cases,
-    Close(atol=5e-4, rtol=1e-4),
+    _compare_lens,
     points=2,
     difficulty=2,
     minutes=10,
@@ -222,6 +254,13 @@ LOGIT_LENS = Exercise(
             "You unembed the raw residual stream. The model normalises it first, and the lens "
             "must read as the model does.",
             partial(_lens, normalise=False),
+        ),
+        Mistake(
+            "unbiased standard deviation",
+            "Your normalised stream is slightly too short. torch's std and var divide by "
+            "d_model - 1 unless told otherwise, and LayerNorm divides by d_model. You can also "
+            "call model.ln_final.",
+            partial(_lens_by_hand, correction=1),
         ),
         Mistake(
             "unembedding bias left out",

@@ -1,6 +1,6 @@
 """The exercise that collects a probe's inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import torch
@@ -39,9 +39,9 @@ def _cases(draw: Draw) -> Iterator[Case]:
     small, wide, deep, shared = draw.models
     cramped = _Cramped(small.source, small.seed)
     yield dict(model=small, toks=draw.toks(small), layer=0, heads=[1], pos=2)
-    yield dict(
-        model=cramped, toks=draw.toks(small, 11), layer=0, heads=[0, 2], pos=6, batch_size=_ROOM
-    )
+    # So many sums that cutting them into _ROOM parts leaves each part too large.
+    many = draw.toks(small, _ROOM**2 + 1)
+    yield dict(model=cramped, toks=many, layer=0, heads=[0, 2], pos=6, batch_size=_ROOM)
     yield dict(model=wide, toks=draw.toks(wide), layer=1, heads=[3, 0, 1], pos=9, batch_size=4)
     yield dict(model=deep, toks=draw.toks(deep, 8), layer=1, heads=[0, 1], pos=12, batch_size=4)
     yield dict(model=shared, toks=draw.toks(shared, 20), layer=0, heads=[0, 2], pos=11)
@@ -56,11 +56,11 @@ def _collected(
     batch_size: int = 1000,
     *,
     all_heads: bool = False,
-    batched: bool = True,
+    cut: Callable[[Tensor, int], Sequence[Tensor]] = torch.split,
     bias: bool = False,
 ) -> Tensor:
     """The right answer, with the parts that learners get wrong left open."""
-    parts = toks.split(batch_size if batched else len(toks))
+    parts = cut(toks, batch_size)
     results = torch.cat([predictions.head_results(model, part, layer)[:, pos] for part in parts])
     return (results if all_heads else results[:, heads]).sum(1) + bias * model.b_O[layer]
 
@@ -91,7 +91,13 @@ COLLECT_ACTIVATIONS = Exercise(
             "not batched",
             "You run the model on all the sums at once. With many sums its activations would "
             "fill the memory: give it at most batch_size at a time.",
-            partial(_collected, batched=False),
+            partial(_collected, cut=lambda toks, size: [toks]),
+        ),
+        Mistake(
+            "chunk for split",
+            "You cut the sums into batch_size batches, so the batches grow with the number of "
+            "sums. chunk takes the number of parts; you want parts of a given size.",
+            partial(_collected, cut=torch.chunk),
         ),
         Mistake(
             "every head",

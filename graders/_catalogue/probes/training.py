@@ -199,14 +199,18 @@ TRAIN_PROBE = Exercise(
             "nothing learned",
             "On the model's activations your probe does little better than a guess, even on its "
             "training rows. Print the loss. If it stands still, check the rate, and that the "
-            "optimiser steps the tensors you return. If it rises, check its sign.",
+            "optimiser steps the tensors you return. If it rises, check its sign, and that you "
+            "zero the gradients. If it ends low, the fault is in the folding: is the weight "
+            "divided by the scale?",
             partial(_descend, rate=-0.1),
         ),
         _mistake(
             "stopped too early",
-            "Your probe has begun to learn the model's activations, but does not yet fit even "
-            "its training rows. They are small and off centre, which slows training: standardise "
-            "them, then try more steps or another rate. Too strong a penalty looks the same.",
+            "Your probe has learned something of the model's activations, but does not fit even "
+            "its training rows. Print the loss. If it ends low, the fault is in the folding: is "
+            "the weight divided by the scale? If it swings or climbs, zero the gradients before "
+            "each backward pass. If it is still falling, standardise the rows, then try more "
+            "steps or another rate. If it levels off high, the penalty may be too strong.",
             partial(_descend, rate=0.05),
         ),
     ),

@@ -122,3 +122,9 @@ def logit_lens__later_layers_silenced(model, toks, layer):
     names = [f"blocks.{later}.hook_attn_out" for later in range(layer + 1, model.cfg.n_layers)]
     hooks = [(name, lambda out, hook: torch.zeros_like(out)) for name in names]
     return model.run_with_hooks(toks, fwd_hooks=hooks)[:, _answers(toks)]
+
+
+def logit_lens__without_epsilon(model, toks, layer):
+    x = model.run_with_cache(toks)[1]["resid_post", layer][:, _answers(toks)]
+    x = x - x.mean(-1, keepdim=True)
+    return x / x.norm(dim=-1, keepdim=True) * model.cfg.d_model**0.5 @ model.W_U + model.b_U

@@ -1,6 +1,7 @@
 """What 06_probes says of the model."""
 
 import torch
+from torch.nn.functional import cross_entropy
 
 from sumtrans import circuits, data, svd
 from tests.lessons.claims.carry import about, above, below, between
@@ -16,6 +17,8 @@ def claims(ns):
     for _, heads, pos in early:
         yield f"{' and '.join(f'0.{head}' for head in heads)} at {ns.positions[pos]}"
     yield from sums(ns)
+    yield from tables(ns)
+    yield from other_losses(ns)
     yield from survey(ns)
     yield from limits(ns)
     yield from shapes(ns)
@@ -40,6 +43,50 @@ def sums(ns):
     assert trained[0] == 1 and trained == sorted(trained, reverse=True)
     yield f"with {ns.sizes[-1]} it scores about {about(trained[-1], 0.17)}"
     yield from {f"stays at chance, {about(score, 0.1)}" for score in held_out}
+
+
+def tables(ns):
+    (early, late, _), controls = ns.selective.values()
+    yield f"means nothing scores {between(controls, 0.4, 0.6)}"
+    yield f"above its control, at more than {above(late, 0.95)}"
+    yield f"on these fewer rows, gets about {about(early, 0.69)}"
+    assert 0.1 < early - controls[0] < 0.6 * (late - controls[1])
+
+
+def variant_score(rows, labels, num_train=1500, penalty=0.005, softmax=False, steps=100):
+    """The held-out accuracy of the lesson's probe, with a change to its loss."""
+    rows = rows[: len(labels)] - rows[:num_train].mean(0)
+    x = rows / rows[:num_train].square().mean().sqrt()
+    weight = torch.zeros(x.shape[1], 10, requires_grad=True)
+    bias = torch.zeros(10, requires_grad=True)
+    optimiser = torch.optim.LBFGS([weight, bias], max_iter=steps, line_search_fn="strong_wolfe")
+
+    def closure():
+        optimiser.zero_grad()
+        logits = x[:num_train] @ weight + bias
+        loss = cross_entropy(logits.softmax(-1) if softmax else logits, labels[:num_train])
+        loss = loss + penalty / 2 * weight.square().sum()
+        loss.backward()
+        return loss
+
+    optimiser.step(closure)
+    return float(((x @ weight + bias).argmax(-1) == labels)[num_train:].float().mean())
+
+
+def other_losses(ns):
+    early, failed, _ = ns.written.values()
+    yield f"first probe below scores about {about(ns.sum_scores['0.0 and 0.1 at B3'], 0.74)}"
+    free = variant_score(early, ns.units, ns.train.stop, penalty=0)
+    yield f"Without the penalty it scores more than {above(free, 0.9)}"
+    slipped = variant_score(early, ns.units, ns.train.stop, softmax=True)
+    yield f"it scores under {below(slipped, 0.65)}"
+
+    units = ns.units[:2500]
+    real, *made_up = (variant_score(early, y, penalty=0, steps=500) for y in (units, *ns.looked_up))
+    yield f"gives the sum in more than {above(real, 0.95)}"
+    yield f"the random tables in more than {above(made_up, 0.85)}"
+    scores = [variant_score(rows, units, softmax=True) for rows in (failed, ns.bare)]
+    yield f"cross-entropy) gets {between(scores, 0.25, 0.5)}"
 
 
 def survey(ns):
@@ -86,5 +133,8 @@ def shapes(ns):
     total, digit, shuffled, failed = (shares[1] for shares in ns.spectra.values())
     yield f"share there is below {below(shuffled, 0.35)}"
     yield f"has about {about(total, 0.87)} at frequency 1"
+    step = torch.tensor([[1.0] * 5 + [-1.0] * 5])
+    yield f"the rest, has about {about(ns.fourier_spectrum(step)[1], 0.84)} there"
+    assert ns.factors[0].S[1] > 0.8 * ns.factors[0].S[0]
     yield f"for A3 about {about(digit, 0.38)}"
     yield f"has about {about(failed, 0.69)} at frequency 1"
