@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 7. Open questions
 #
-# We have a story. Layer 0 adds each column and decides each carry, layer 1 puts the two together,
-# and the answer is read off a circle. Callum McDougall's analysis, which this course follows,
-# stopped about here and left three questions open. We take them up, and add a fourth.
+# We have a story. Layer 0 gathers each column's digits and decides each carry, layer 1 makes the
+# sum of them, and the answer is read off a circle. Callum McDougall's analysis, which this course
+# follows, stopped about here and left three questions open. We take them up, and add a fourth.
 #
 # 1. What happens when a carry has to travel, as in 1999 + 1?
 # 2. Why does a model with one layer fall short?
@@ -17,16 +17,16 @@
 import math
 from itertools import product
 
-import einops  # noqa: F401
+import einops
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-import graders  # noqa: F401
+import graders
 import sumtrans
-from graders import check  # noqa: F401
+from graders import check
 from sumtrans import carry, chains, circuits, data, plots, predictions, probes, trig
 
 model = sumtrans.load_model().requires_grad_(False)
@@ -141,6 +141,9 @@ plots.by_chain(chain_loss, y_title="loss (nats)")
 # Neither. The model gets every digit of these sums right, at every length, and it still does when
 # it is shown the wrong answer digits. It works the chain out from A and B. Only the loss shows any
 # strain: it is tiny throughout, but about twice as high at length 3 as at length 1.
+#
+# These sums are only a sample. To try the model on every sum that it can be given, run
+# `sumtrans verify` in a terminal.
 #
 # ### Who follows the chain?
 #
@@ -283,10 +286,10 @@ def pair_means(
 
 
 # %% [markdown]
-# Layer 0 adds the last column in two places: heads 0.0 and 0.1 at B3, and head 0.0 at C2. We draw
-# what each place writes, and for comparison what layer 1 writes at C2, where C3 is predicted. Each
-# table is centred and projected on one direction of the digit circle, the one that points at the
-# digit 0. (You will write `find_digit_circle` in the next lesson.)
+# Layer 0 gathers the last column's digits in two places: heads 0.0 and 0.1 at B3, and head 0.0 at
+# C2. We draw what each place writes, and for comparison what layer 1 writes at C2, where C3 is
+# predicted. Each table is centred and projected on one direction of the digit circle, the one that
+# points at the digit 0. (You will write `find_digit_circle` in the next lesson.)
 
 # %%
 places = {
@@ -383,8 +386,10 @@ plots.bars(
 # Yet the angles are not nothing. Two random features explain 2% on average, and at both places
 # the angles take more than half of what the additive fit leaves over. Does the model use this small
 # part? Variance cannot tell us, but an intervention can. If we freeze a head's attention at its
-# mean over the batch, the head's output becomes a fixed weighted sum of one vector for each token.
-# That is exactly additive: every product is gone.
+# mean over the batch, the head's output becomes a fixed weighted sum of one vector for each
+# position. In layer 0 each vector depends on one token, so the output is exactly additive: every
+# product is gone. We freeze layer 1 too, for comparison. It loses only its own products, as the
+# vectors that it reads still hold layer 0's.
 #
 # **Predict.** Frozen attention keeps much of the variance. How much of the accuracy does it keep?
 
@@ -401,17 +406,17 @@ plots.bars(
     x=list(frozen),
     x_title="attention frozen at its mean",
     y_title="share",
-    title="Without the products",
+    title="With attention frozen",
 )
 
 # %% [markdown]
 # Freezing the sum heads at B3 keeps about 60% of their variance, and C3's accuracy falls from 100%
 # to about 35%. Freezing 0.0 at C2 leaves an accuracy of about 60%. Freezing the third head at B3,
 # as a control, costs nothing. So the model does depend on layer 0's attention moving with the
-# digits. It depends on layer 1's too: freezing that leaves about the same. The sum is formed in two
-# stages, and layer 0 does not carry out the identity by itself.
+# digits. It depends on layer 1's too: freezing layer 1 at C2 also leaves an accuracy of about 60%.
+# The sum is formed in two stages, and layer 0 does not carry out the identity by itself.
 #
-# **Question.** A colleague reads the fits and writes: "Layer 0's sum heads are three-quarters
+# **Question 1.** A colleague reads the fits and writes: "Layer 0's sum heads are three-quarters
 # additive, so the interaction between the two digits is a small correction that we can ignore."
 # Say what is wrong with this, using the measurements above. Then say why a purely additive output,
 # $f(a) + g(b)$, could never be read off as $(a + b) \bmod 10$ by a linear unembedding.
@@ -439,8 +444,10 @@ plots.bars(
 #
 # $$\text{loss recovered} = \frac{L_\text{none} - L_\text{keep}}{L_\text{none} - L_\text{clean}}.$$
 #
-# It is 0 for an empty circuit and 1 for the whole model. As always, leave `toks` and `keep` as they
-# were given, and leave no hooks on the model.
+# It is 0 for an empty circuit and 1 for the whole model, but nothing holds it between the two. On
+# an untrained model, as in some of the check's cases, the three losses are close and in any order,
+# so it can fall below 0 or above 1. As always, leave `toks` and `keep` as they were given, and
+# leave no hooks on the model.
 #
 # **Predict.** The story names 29 of the model's 84 sites. How much will they recover? And a random
 # circuit of the same size?
@@ -517,7 +524,7 @@ plots.bars(
 # story alone gets more than 2% of the digits wrong, where the whole model misses none. So the sites
 # that we have not named do a little real work, and the story is nearly complete, but not quite.
 #
-# **Question.** Leaving out the chain sites hardly moves the loss recovered, although patching
+# **Question 2.** Leaving out the chain sites hardly moves the loss recovered, although patching
 # showed that they alone bring the long carries. Give two reasons why this measure hides them, and
 # describe a test of completeness that would not.
 

@@ -13,23 +13,24 @@
 #
 # The checks run your finders on rivals **with their heads shuffled**, which changes no
 # prediction but moves the sites, and on untrained models. So take every size from
-# `model.cfg` and from `toks`. You may use any library function that you wrote in an earlier lesson.
+# `model.cfg` and from `toks`. You may use the library's versions of earlier exercises, such as
+# `carry.ablated_logits`, `data.carries` and `predictions.answer_logits`.
 # Leave your inputs unchanged, and leave no hooks on the model.
 
 # %% tags=["setup"]
 import math
 from itertools import product
 
-import einops  # noqa: F401
+import einops
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-import graders  # noqa: F401
+import graders
 import sumtrans
-from graders import check  # noqa: F401
-from sumtrans import carry, circuits, data, plots, predictions, probes, svd  # noqa: F401
+from graders import check
+from sumtrans import carry, circuits, data, plots, predictions, probes, svd
 
 model = sumtrans.load_model().requires_grad_(False)
 toks = sumtrans.SumDataset(300).toks
@@ -128,9 +129,10 @@ site_map(carry_sites, "Carry sites (dark)")
 # Neither is safe to assume. `rival_b` has carry sites at the same three positions as ours, in other
 # heads. `rival_a` has only one, and at another position: 0.0 at B3 works out the carry into C2 as
 # soon as both last digits are in view. The two three-digit models do the same with their last
-# column, at B2.
+# column, at B2, and for `rival_d` that is the only site found.
 #
-# But `rival_a` must get its other carries from somewhere. We come back to that below.
+# But `rival_a` and `rival_d` must get their other carries from somewhere. We come back to that
+# below.
 #
 # ## Find the sum
 #
@@ -142,8 +144,8 @@ site_map(carry_sites, "Carry sites (dark)")
 # We do not ask for the donor's digit, and the threshold is low. Lesson 7 showed that several sites
 # share the work on one column, so resampling one of them gives a mixture of two sums.
 #
-# **Predict.** Can a head add a column at a position before `=`? Which is the earliest position at
-# which it could add the column of A1 and B1?
+# **Predict.** Can a head gather a column's digits at a position before `=`? Which is the earliest
+# position at which it could gather A1 and B1?
 
 
 # %% tags=["answer"]
@@ -185,9 +187,9 @@ site_map(sum_sites, "Sum sites (dark)")
 
 # %% [markdown]
 # It can, as soon as it has seen both digits: for A1 and B1, at B1. And here the models really part
-# ways. `rival_a` adds every column late, at the position that predicts its digit. `rival_b` adds
-# early, at B's digits, and leaves the result for layer 1 to fetch. Our model does both. The
-# three-digit models mostly add late.
+# ways. `rival_a` gathers every column late, at the position that predicts its digit. `rival_b`
+# gathers early, at B's digits, and leaves the result for layer 1 to fetch. Our model does both. The
+# three-digit models mostly gather late.
 #
 # Look at the sites at A0, too. A head there has not seen B0 and cannot add anything. It only passes
 # A0 on. The finder tests that a site holds something about a column's digits, and "sum site" is our
@@ -222,10 +224,13 @@ plots.lines(
 #
 # `rival_a`'s missing carries are on the slope below the line: 0.0 at `=` and 0.0 at C0 each bring
 # the donor's carry about half of the time. That is too often for an idle site, and too seldom to be
-# the whole carry. A test of one site at a time cannot see a job that is shared. And the sum scores
-# of `rival_b` and `rival_d` slide through the threshold with no gap at all, so their weakest sum
-# sites would come and go with another batch. Report a list together with its margin. (The checks
-# use batches on which every score is far from the line, so your marks do not hang on a close call.)
+# the whole carry. The second-best site of `rival_d` also scores about a half. A test of one site at
+# a time cannot see a job that is shared.
+#
+# The sum scores of `rival_b` and `rival_d` slide through the threshold with no gap at all, so their
+# weakest sum sites would come and go with another batch. Report a list together with its margin.
+# (The checks use batches on which every score is far from the line, so your marks do not hang on a
+# close call.)
 #
 # ## Find the circle
 #
@@ -308,7 +313,7 @@ plots.fourier_spectrum(spectra, title="The unembedding's spectrum over the ten d
 # only for frequency 1, so it saw the lesser part. All five models put more than 90% into
 # frequencies 1 and 2, while the noise is spread over every frequency.
 #
-# **Question.** Write three or four sentences for a reader who has not taken this course: what do
+# **Question 1.** Write three or four sentences for a reader who has not taken this course: what do
 # these five models have in common, and what is an accident of the seed? Name the measurement
 # behind each claim, and say how far five models let you generalise.
 
@@ -317,13 +322,13 @@ plots.fourier_spectrum(spectra, title="The unembedding's spectrum over the ten d
 # the sum's own digits plus the donor's carry. All have other sites in layer 0 that hold a column's
 # digits, and all read the answer mostly from frequencies 1 and 2 over the digits, as the
 # unembedding's spectrum shows beside a noise control. Which head does a job, whether a column is
-# added at B's digit or where the answer is predicted, whether a carry sits in one site, and whether
-# there is one clean circle all vary between models, even with the same architecture. Five small
-# models, picked because they add well, can show that something is not universal, but they cannot
-# show that anything is.
+# gathered at B's digit or where the answer is predicted, whether a carry sits in one site, and
+# whether there is one clean circle all vary between models, even with the same architecture. Five
+# small models, picked because they add well, can show that something is not universal, but they
+# cannot show that anything is.
 
 # %% [markdown]
-# **Question.** You run `find_carry_sites` on yet another model, which adds perfectly, and it
+# **Question 2.** You run `find_carry_sites` on yet another model, which adds perfectly, and it
 # returns an empty list. Give two ways in which that model could compute its carries and escape your
 # finder, and an experiment that would expose each.
 

@@ -25,6 +25,13 @@ def test_every_course_has_the_same_scores_and_none_is_near_the_threshold(name):
         assert (one - threshold).abs().min() > MARGIN, "choose another batch in RIVALS"
 
 
+def test_half_of_the_threshold_finds_other_sites(name):
+    scores, threshold = FINDERS[name]
+    cases = key_for(_catalogue.find(name), None).cases
+    best = torch.cat([scores(**arguments(case)).amax(-1).flatten() for case in cases])
+    assert ((best > threshold / 2) & (best < threshold)).any()
+
+
 def test_any_other_order_of_the_heads_changes_the_answer(name):
     """A course never has the public order, so one model whose heads all differ is enough."""
     public, hidden = (key_for(_catalogue.find(name), seed) for seed in (None, 1))

@@ -21,14 +21,21 @@ def _cases(draw: Draw) -> Iterator[Case]:
         yield dict(model=model)
 
 
-def _circle(model: TransformerBridge, finish: Callable[[Tensor], Tensor]) -> Tensor:
-    """The right answer, with the step from M to the result left open."""
-    angles = torch.arange(10) * math.tau / 10
+def _circle(
+    model: TransformerBridge, finish: Callable[[Tensor], Tensor], steps: int = 10
+) -> Tensor:
+    """The right answer, with the steps in a turn and the way from M to the result left open."""
+    angles = torch.arange(10) * math.tau / steps
     return finish(model.W_U[:, :10] @ torch.stack([angles.cos(), angles.sin()], dim=1))
 
 
 def _left_factor(m: Tensor) -> Tensor:
     return torch.linalg.svd(m, full_matrices=False).U
+
+
+def _nearest_orthonormal(m: Tensor) -> Tensor:
+    u, _, vh = torch.linalg.svd(m, full_matrices=False)
+    return u @ vh
 
 
 def _v_for_vh(m: Tensor) -> Tensor:
@@ -100,6 +107,12 @@ FIND_DIGIT_CIRCLE = Exercise(
             "Your two columns have length 1, but are not at right angles. Scaling each by itself "
             "cannot mend that.",
             partial(_circle, finish=lambda m: m / m.norm(dim=0)),
+        ),
+        Mistake(
+            "nine steps in a turn",
+            "Your angles put 9 on top of 0. `torch.linspace(0, 2 * pi, 10)` includes both ends, "
+            "so it takes nine steps round the circle, and the digits need ten.",
+            partial(_circle, finish=_nearest_orthonormal, steps=9),
         ),
         Mistake(
             "cos and sin swapped",

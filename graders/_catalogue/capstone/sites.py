@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
@@ -37,8 +38,23 @@ def _cases(draw: Draw) -> Iterator[Case]:
         yield dict(model=model, toks=toks.roll(draw.randint(0, _BATCH), 0))
 
 
+def _sum_cases(draw: Draw) -> Iterator[Case]:
+    """One more batch: in many rows a carry wraps 9 round to 0, and one site scores 4/31.
+
+    That is just above half of the threshold, and still far below the threshold itself.
+    """
+    yield from _cases(draw)
+    toks = data._draw_chained(31, 3, 0.5, torch.Generator().manual_seed(8879))
+    yield dict(model=draw.shuffled("rival_c"), toks=toks.roll(draw.randint(0, len(toks)), 0))
+
+
 def _swapped(model: TransformerBridge, toks: Tokens, finder: _Finder) -> _Pairs:
     return [(pos, head) for head, pos in finder(model, toks)]
+
+
+def _from_equals_on(model: TransformerBridge, toks: Tokens, finder: _Finder) -> _Pairs:
+    first = data.answer_positions(data.split(toks)[0].shape[1]).start
+    return [(head, pos) for head, pos in finder(model, toks) if pos >= first]
 
 
 def _resampled(model: TransformerBridge, toks: Tokens) -> Tensor:
@@ -59,6 +75,13 @@ def _counts_all_rows(model: TransformerBridge, toks: Tokens) -> _Pairs:
     expected = (a + b + data.carries(toks).roll(1, 0)) % 10
     follows = _resampled(model, toks) == expected
     return _share_above(follows, a >= 0, circuits.CARRY_THRESHOLD)
+
+
+def _not_mod_10(model: TransformerBridge, toks: Tokens) -> _Pairs:
+    a, b, _ = data.split(toks)
+    donated = data.carries(toks).roll(1, 0)
+    follows = _resampled(model, toks) == a + b + donated
+    return _share_above(follows, donated != data.carries(toks), circuits.CARRY_THRESHOLD)
 
 
 def _counts_any_error(model: TransformerBridge, toks: Tokens) -> _Pairs:
@@ -106,11 +129,25 @@ FIND_CARRY_SITES = Exercise(
             _counts_any_error,
         ),
         Mistake(
+            "sum not taken mod 10",
+            "You expect A + B plus the donor's carry itself, which can be as large as 19. The "
+            "model predicts one digit, so no column that overflows can count for you.",
+            _not_mod_10,
+        ),
+        Mistake(
+            "answer positions only",
+            "You search only the positions that predict the answer. A head can decide a carry as "
+            "soon as it has seen the column's digits, and leave it for a later layer to fetch.",
+            partial(_from_equals_on, finder=circuits.find_carry_sites),
+        ),
+        Mistake(
             "nothing found",
-            "You find no site in any model, so print your scores. If the best are near one half, "
-            "you divide by all rows, not by those whose carry differs. If they are NaN, the last "
-            "digit, which never has a carry, gave 0/0. If all are low, check that you keep each "
-            "site's best digit, not its mean, and that the hook changes the site that you score.",
+            "You find no site in any model: print your scores, and score each digit by itself. If "
+            "the best are near one half, you may divide by all rows, not by those whose carry "
+            "differs, or call `carry.ablated_logits` without 'resample' (its default is 'mean'). "
+            "If they are NaN, the last digit, which never has a carry, gave 0/0. If all are low, "
+            "check that you keep each site's best digit, not its mean, and that the hook changes "
+            "the site that you score.",
             lambda model, toks: [],
         ),
     ),
@@ -139,15 +176,18 @@ def _breaks(
     return _share_above(broken, a >= 0, circuits.SUM_THRESHOLD)
 
 
-def _from_equals_on(model: TransformerBridge, toks: Tokens) -> _Pairs:
-    first = data.answer_positions(data.split(toks)[0].shape[1]).start
-    return [(head, pos) for head, pos in circuits.find_sum_sites(model, toks) if pos >= first]
+def _share_of_right_rows(model: TransformerBridge, toks: Tokens) -> _Pairs:
+    a, b, c = data.split(toks)
+    predicted = _resampled(model, toks)
+    broken = (predicted != (a + b) % 10) & (predicted != (a + b + 1) % 10)
+    right = predictions.answer_logits(model, toks).argmax(-1) == c
+    return _share_above(broken, right, circuits.SUM_THRESHOLD)
 
 
 FIND_SUM_SITES = Exercise(
     LESSON,
     circuits.find_sum_sites,
-    _cases,
+    _sum_cases,
     SameSites(ordered=False),
     points=4,
     difficulty=3,
@@ -185,9 +225,27 @@ FIND_SUM_SITES = Exercise(
         ),
         Mistake(
             "answer positions only",
-            "You search only the positions that predict the answer. A head can also add two "
+            "You search only the positions that predict the answer. A head can also gather two "
             "digits earlier, and leave the result there for a later layer to fetch.",
-            _from_equals_on,
+            partial(_from_equals_on, finder=circuits.find_sum_sites),
+        ),
+        Mistake(
+            "no wrap from 9 to 0",
+            "You add the carry after taking the sum mod 10. A column that adds to 9 and receives "
+            "a carry gives 0, not 10, so its right answer looks broken to you.",
+            partial(_breaks, fine=lambda total, c: [total % 10, total % 10 + 1]),
+        ),
+        Mistake(
+            "share of the right rows",
+            "You divide by the rows that the clean model has right. In an untrained model those "
+            "are a lucky few, and one or two decide the score. It is a share of all rows.",
+            _share_of_right_rows,
+        ),
+        Mistake(
+            "nothing found",
+            "You find no site in any model: print your scores, and score each digit by itself. "
+            "A site may break only one digit, which a mean over all of them hides.",
+            lambda model, toks: [],
         ),
     ),
     off_limits=(circuits.sum_scores, circuits.find_circuit),

@@ -72,7 +72,8 @@ CHAIN_LENGTH = Exercise(
         Mistake(
             "nines pass nothing on",
             "You find only the carries that the next column makes by itself. A column that adds to "
-            "exactly 9 also sends a carry left, if it receives one.",
+            "exactly 9 also sends a carry left, if it receives one. If you handle nines, check "
+            "that you go from right to left.",
             partial(_lengths, step=lambda total, own: total > 9),
         ),
         Mistake(

@@ -30,9 +30,12 @@ def _totals(values: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return values.new_zeros(10, 10, values.shape[1]).index_put((a, b), values, accumulate=True)
 
 
-def _last_row_only(values: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    last = values.new_zeros(10, 10, values.shape[1]).index_put((a, b), values)
-    return last / _totals(torch.ones_like(values), a, b)
+def _last_row(values: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return values.new_full((10, 10, values.shape[1]), torch.nan).index_put((a, b), values)
+
+
+def _last_row_over_count(values: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return _last_row(values, a, b) / _totals(torch.ones_like(values), a, b)
 
 
 PAIR_MEANS = Exercise(
@@ -76,7 +79,13 @@ PAIR_MEANS = Exercise(
             "repeated indices",
             "Only one row of each pair reaches your total. With repeated indices, `table[a, b] += "
             "values` keeps just one of the writes; it does not accumulate them.",
-            _last_row_only,
+            _last_row_over_count,
+        ),
+        Mistake(
+            "one row for each pair",
+            "Each entry is just one of its pair's rows. With repeated indices, `table[a, b] += "
+            "values` keeps only one of the writes, as `=` does, and so does `count[a, b] += 1`.",
+            _last_row,
         ),
     ),
 )

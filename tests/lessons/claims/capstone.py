@@ -35,6 +35,8 @@ def _carries(ns):
     assert _positions(ns, "rival_b", sites) == _positions(ns, "default", sites)
     assert not set(sites["rival_b"]) & set(sites["default"])
     assert all("B2" in _positions(ns, name, sites) for name in ("rival_c", "rival_d"))
+    assert len(sites["rival_d"]) == 1
+    yield "for `rival_d` that is the only site found"
     [site] = sites["rival_a"]
     digit = circuits.carry_scores(ns.models["rival_a"], ns.toks)[site].argmax()
     yield f"{_names(ns, 'rival_a', [site])[0]} works out the carry into C{digit}"
@@ -47,7 +49,7 @@ def _sums(ns):
     assert _positions(ns, "default", ns.sum_sites) == early | late | {"A0"}
     for name in ("rival_c", "rival_d"):
         assert sum(pos < 7 for _, pos in ns.sum_sites[name]) <= 1 < len(ns.sum_sites[name])
-    yield "`rival_a` adds every column late"
+    yield "`rival_a` gathers every column late"
 
 
 def _margins(ns):
@@ -56,6 +58,8 @@ def _margins(ns):
     assert not ((total["default"] > 0.1) & (total["default"] < 0.35)).any()
     halves = ((carry["rival_a"] > 0.45) & (carry["rival_a"] < 0.65)).nonzero().tolist()
     yield "{} and {} each bring the donor's carry".format(*_names(ns, "rival_a", halves))
+    assert 0.4 < carry["rival_d"].flatten().topk(2).values[1] < 0.6
+    yield "The second-best site of `rival_d` also scores about a half"
     for name in ("rival_b", "rival_d"):
         assert ((total[name] - circuits.SUM_THRESHOLD).abs() < 0.08).sum() >= 3
 
