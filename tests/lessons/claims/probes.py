@@ -59,7 +59,9 @@ def variant_score(rows, labels, num_train=1500, penalty=0.005, softmax=False, st
     x = rows / rows[:num_train].square().mean().sqrt()
     weight = torch.zeros(x.shape[1], 10, requires_grad=True)
     bias = torch.zeros(10, requires_grad=True)
-    optimiser = torch.optim.LBFGS([weight, bias], max_iter=steps, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS(
+        [weight, bias], max_iter=steps, history_size=20, line_search_fn="strong_wolfe"
+    )
 
     def closure():
         optimiser.zero_grad()
