@@ -57,9 +57,9 @@ class Key:
             kind, message = advice.for_error(outcomes[i])
             if outcomes[i].error.startswith("OffLimits"):
                 return Failure(kind, message)
-            known = self._known_mistake(outcomes)
-            diagnosis = (known[0], f"{known[1]}\n{message}") if known else (kind, message)
-            return replace(self._at(i, diagnosis), crashed=True)
+            if known := self._known_mistake(outcomes):
+                kind, message = known[0], f"{known[1]}\n{message}"
+            return replace(self._at(i, (kind, message)), crashed=True)
         if (i := _first(o.value is None for o in outcomes)) is not None:
             return self._at(i, advice.NO_RETURN)
         if (i := _first(o.damage for o in outcomes)) is not None:
@@ -151,7 +151,7 @@ def judge(
         retried = run(key, leans_on)
         lent = f"That was with the library's {' and '.join(leans_on)} in place of your own."
         if not retried:
-            message += f" {lent} Mend the earlier answer that fails before you trust your figures."
+            message += f" {lent} With yours it fails, so mend that before you trust your figures."
             failure = None
         elif retried.kind != failure.kind and (failure.crashed or not retried.crashed):
             failure = replace(retried, message=f"{retried.message}\n{lent}")
