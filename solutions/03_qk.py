@@ -151,8 +151,8 @@ plots.heatmap(
 # In layer 0 we know them all. The stream is a token's embedding plus a position's,
 # $x_i = e_i + p_i$, so the score splits in two:
 #
-# $$s_{ij} = \underbrace{x_i \, W_{QK} \, p_j^\top}_{\text{where the source is}}
-# + \underbrace{x_i \, W_{QK} \, e_j^\top}_{\text{what it holds}} .$$
+# $$s_{ij} = \underbrace{x_i \, W_{QK} \, p_j^\top}_{\text{where the source is}} +
+# \underbrace{x_i \, W_{QK} \, e_j^\top}_{\text{what it holds}} .$$
 #
 # Our guess gives each term a job. The first should narrow the field to the two digits of one
 # column, and the second should choose between them.

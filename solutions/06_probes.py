@@ -330,9 +330,9 @@ def held_out_accuracy(
 # and score well with no sum in the activations at all. Shuffled labels cannot show this, because
 # they give one pair different labels in different rows.
 #
-# A better control is a **random table**: draw one label for each pair, the same for 3 + 5 as for 5
-# + 3, and probe for that. The model has never heard of our table. We average over three tables, and
-# train each probe on 1500 sums.
+# A better control is a **random table**: draw one label for each pair, the same for 3 + 5 as for
+# 5 + 3, and probe for that. The model has never heard of our table. We average over three tables,
+# and train each probe on 1500 sums.
 #
 # **Predict.** Will a random table score one in ten, as shuffled labels did?
 

@@ -34,6 +34,13 @@ def test_the_stub_holds_no_solution(lesson):
     assert not any(c.get("outputs") or "SOLUTION" in c.source for c in stub.cells)
 
 
+def test_no_wrapped_line_starts_a_list_by_accident(lesson):
+    marker = r"([-+*>]|1[.)]) "
+    texts = [cell.source for cell in solved.cells(lesson, "prose", "written")]
+    paragraphs = [p for text in texts for p in text.split("\n\n") if not re.match(marker, p)]
+    assert [p for p in paragraphs if re.search(rf"\n{marker}", p)] == []
+
+
 def test_the_docstrings_examples_are_right(lesson):
     names, runner = solved.namespace(lesson), doctest.DocTestRunner()
     runner.optionflags = doctest.NORMALIZE_WHITESPACE
