@@ -1,5 +1,7 @@
 """The `sumtrans` command. Each subcommand imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -23,8 +25,19 @@ app.add_typer(model_commands.app)
 app.add_typer(course_commands.app, name="course")
 
 
+def _shorten_start_and_exit() -> None:
+    """Settings of the whole process, so they are made here and not where a library is imported."""
+    # nbformat imports jsonschema, which takes this optional package if it can. It spends seconds
+    # building parsers for a format ("iri") that no notebook has.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    # Imports make a million objects and little garbage, and each full collection visits them all.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     """Run the command. Bad input is explained in a line; a bug keeps its traceback."""
+    _shorten_start_and_exit()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for Windows's pipes
     try:

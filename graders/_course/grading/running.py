@@ -1,6 +1,5 @@
 """Grades a class: the one path behind `sumtrans course grade` and `nbgrader autograde`."""
 
-import gc
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -69,12 +68,8 @@ def _sandbox(course: Course, jobs: int | None, uncontained: bool) -> Sandbox:
 
 def _examiner(sandbox: Sandbox, assignment: Assignment) -> "Examiner":
     """If this fails, so would every submission: better to stop, and keep the marks there are."""
-    gc.disable()  # imports make little garbage, and looking for it is slow
-    try:
-        from graders._runner.examiner import Examiner  # the sandbox imports torch meanwhile
-    finally:
-        gc.freeze()
-        gc.enable()
+    from graders._runner.examiner import Examiner  # the sandbox imports torch meanwhile
+
     try:
         seed = assignment.course.assignment_seed(assignment.name)
         return Examiner(sandbox, assignment.lesson, seed)

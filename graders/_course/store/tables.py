@@ -13,8 +13,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from nbgrader import api
 from nbgrader.dbutil import ALEMBIC_DIR
 from sqlalchemy import NullPool, Text, TypeDecorator, create_engine, event
@@ -180,6 +178,9 @@ def add_tables(session: Session) -> None:
 
 def create(path: Path) -> None:
     """A new gradebook. nbgrader would run `alembic` for it, which may not be on PATH."""
+    from alembic.migration import MigrationContext  # slow, and no other command needs it
+    from alembic.script import ScriptDirectory
+
     path.touch()
     with transaction(path) as session:
         api.Base.metadata.create_all(session.connection())
