@@ -1,15 +1,17 @@
 """`sumtrans course grade` beside stock `nbgrader autograde`, and on a small and a large class.
 
-    python benchmarks/grading.py [--lesson 02_ablation] [--versus 20] [--sizes 30 300]
+    python benchmarks/grading.py [--lesson 02_ablation] [--versus 20] [--further 40] [--sizes 30 300]
 
 Every submission differs in the code of every attempted answer: 70% are right, 20% wrong and 10%
 left as stubs. A wrong one returns twice the result, which is quick to diagnose, so one more class
 has the slips of wrong_answers/ in their place. Each submission carries the saved figures of a
-solved run. Times are whole commands, start-up included. Memory is the peak of the whole process
-tree's proportional set size, so it needs Linux.
+solved run. Times are whole commands, start-up included. What a further submission costs is the
+difference between two classes, and is set beside `check` of the same answers in a warm process.
+Memory is the peak of the whole process tree's proportional set size, so it needs Linux.
 """
 
 import argparse
+import io
 import json
 import os
 import random
@@ -18,7 +20,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,18 +30,26 @@ import nbformat
 import psutil
 from nbclient import NotebookClient
 
+from graders import check
 from graders._catalogue import SHIPPED
 from graders._course.release.creation import CONFIG, create
 from graders._course.store import Course, open_course, results
 
 SCRIPTS = sysconfig.get_path("scripts")
 SLIPS = Path(__file__).with_name("wrong_answers") / "held_out.json"
+FIRST = 4  # the submissions that come before the further ones, and warm both sides up
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    peak_mb: float
+    processor_seconds: float
+    peak_mb: float = 0
+
+
+def processor_time() -> float:
+    """Of this process, and of all that it has waited for."""
+    return sum(os.times()[:4])
 
 
 def solved_cells(lesson: str) -> dict[str, Any]:
@@ -87,7 +97,7 @@ def enrol(
 def measure(course: Course, program: str, *arguments: str, memory: bool = False) -> Run:
     environment = os.environ | {"PATH": os.pathsep.join([SCRIPTS, os.environ["PATH"]])}
     log, peak = course.root / "log.txt", 0
-    start = time.perf_counter()
+    start, computed = time.perf_counter(), processor_time()
     with log.open("wb") as output:
         command = [str(Path(SCRIPTS, program)), *arguments]
         process = psutil.Popen(
@@ -98,7 +108,7 @@ def measure(course: Course, program: str, *arguments: str, memory: bool = False)
             time.sleep(0.5)
         if process.wait():
             sys.exit(log.read_text(encoding="utf-8"))
-    return Run(time.perf_counter() - start, peak / 2**20)
+    return Run(time.perf_counter() - start, processor_time() - computed, peak / 2**20)
 
 
 def _tree_memory(root: psutil.Process) -> int:
@@ -130,6 +140,30 @@ def versus(ours: Course, stock: Course, slipping: Course, lesson: str, size: int
     print(f"  with real slips instead  {searched.seconds:7.1f} s, {ratio:.1f}x that stock run")
 
 
+def checked(course: Course, lesson: str, student: str) -> Run:
+    """A student's `check` of each answer, on one thread as in grading."""
+    cells = nbformat.read(course.submitted(student, lesson) / f"{lesson}.ipynb", 4).cells
+    code = [cell.source for cell in cells if cell.metadata.get("tags") in (["setup"], ["answer"])]
+    path = course.root / f"{student}.py"  # the search for a slip reads the source
+    path.write_text("\n\n".join(code), encoding="utf-8")
+    exec(compile(path.read_bytes(), path, "exec"), names := {"__name__": "__main__"})
+    start, computed = time.perf_counter(), processor_time()
+    for name in SHIPPED[lesson].exercise_names:
+        with redirect_stdout(io.StringIO()), suppress(AssertionError):
+            check(names[name])
+    return Run(time.perf_counter() - start, processor_time() - computed)
+
+
+def further(first: Course, whole: Course, lesson: str, size: int) -> None:
+    few, all_of = (measure(one, "sumtrans", "course", "grade", ".") for one in (first, whole))
+    checks = [checked(whole, lesson, student) for student in whole.students(lesson)][FIRST:]
+    print(f"Each of {size} further submissions, and a warm check of the same answers:")
+    for label, kind in (("by the clock", "seconds"), ("processor time", "processor_seconds")):
+        graded = (getattr(all_of, kind) - getattr(few, kind)) / size
+        warm = sum(getattr(run, kind) for run in checks) / size
+        print(f"  {label:14} {graded:.2f} s and {warm:.2f} s, {graded / warm:.2f}x")
+
+
 def scale(courses: dict[int, Course]) -> None:
     runs = {}
     for size, course in courses.items():
@@ -145,6 +179,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--lesson", default="02_ablation", choices=SHIPPED)
     parser.add_argument("--versus", type=int, default=20, help="0 skips stock nbgrader")
+    parser.add_argument("--further", type=int, default=40, help="0 skips the warm check")
     parser.add_argument("--sizes", type=int, nargs="*", default=[30, 300])
     options = parser.parse_args()
     print(f"{options.lesson}, on {len(os.sched_getaffinity(0))} cores")
@@ -158,6 +193,8 @@ def main() -> None:
         if size := options.versus:
             slipping = course("slipping", size, slips=True)
             versus(course("ours", size), course("stock", size), slipping, options.lesson, size)
+        if size := options.further:
+            further(course("first", FIRST), course("whole", FIRST + size), options.lesson, size)
         if options.sizes:
             scale({size: course(f"class{size}", size) for size in sorted(set(options.sizes))})
 
