@@ -1,6 +1,6 @@
 """`sumtrans course grade` beside stock `nbgrader autograde`, and on a small and a large class.
 
-    python benchmarks/grading.py [--lesson 02_ablation] [--versus 20] [--further 40] [--sizes 30 300]
+    python benchmarks/grading.py [--lesson NAME] [--versus 20] [--further 40] [--sizes 30 300]
 
 Every submission differs in the code of every attempted answer: 70% are right, 20% wrong and 10%
 left as stubs. A wrong one returns twice the result, which is quick to diagnose, so one more class
