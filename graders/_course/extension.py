@@ -2,8 +2,6 @@
 
 import csv
 import os
-import threading
-import time
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -25,14 +23,13 @@ from graders._course.grading.running import secrets
 from graders._course.model.results import Result
 from graders._course.model.untrusted import PLOTLY
 from graders._course.pages import figures
-from graders._course.store import Course, open_course, standing
+from graders._course.store import Course, open_course, settings, standing
 from graders._course.store.settings import FILE_NAME
 from graders._course.store.sheets import as_text
 from graders._runner.plain_nbgrader import contain
 from sumtrans import UserError
 
-WATCH_SECONDS = 3
-_WATCHED = (FILE_NAME, "*.csv", "*.txt", "lessons/**/*", "submitted/**/*")
+_WATCHED = ("*.toml", "*.py", "*/*.json", "lessons/**/*", "submitted/**/*", "autograded/*/*/*")
 
 
 class Autograder(NotebookExporter):
@@ -99,27 +96,11 @@ class Display(Preprocessor):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        root = Path(self.config.get("CourseDirectory", {}).get("root") or ".").resolve()
         if self.config.get("HTMLExporter", {}).get("template_name") == "formgrade":
-            # Formgrader makes this as it starts, and reads its scores straight from the gradebook.
-            seen = self._refresh(root, None)
-            threading.Thread(target=self._watch, args=(root, seen), daemon=True).start()
+            # Formgrader makes this as it starts, and offers no hook of its own.
+            from nbgrader.server_extensions.formgrader.base import BaseHandler
 
-    def _watch(self, root: Path, seen: object) -> None:
-        while root.is_dir():
-            time.sleep(WATCH_SECONDS)
-            seen = self._refresh(root, seen)
-
-    def _refresh(self, root: Path, seen: object) -> object:
-        """Take stale scores out of formgrader, unless the files that they rest on are as `seen`."""
-        try:
-            paths = [path for pattern in _WATCHED for path in root.glob(pattern)]
-            if (now := [(path, path.lstat().st_mtime_ns) for path in paths]) != seen:
-                seen = now
-                standing.refresh(_opened(root, self.config))
-        except (UserError, OSError) as error:
-            self.log.warning("%s", error)
-        return seen
+            BaseHandler.prepare = _prepare
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         _refuse_if_stale(resources.get("nbgrader", {}), self.config)
@@ -136,6 +117,30 @@ class Display(Preprocessor):
             plots[-1].data["text/html"] += f"<style>{styles.read_text(encoding='utf-8')}</style>"
             plots[-1].data["text/html"] += figures.scripts()[0].decode()
         return nb, resources
+
+
+async def _prepare(handler: Any) -> None:
+    """Before formgrader answers from the gradebook: take out each stale score, or else refuse."""
+    from jupyter_server.base.handlers import JupyterHandler  # slow, and only formgrader needs it
+    from tornado.web import HTTPError
+
+    await JupyterHandler.prepare(handler)  # type: ignore[misc]
+    root = Path(handler.coursedir.root)
+    if handler.current_user and handler.request.method == "GET" and (root / FILE_NAME).is_file():
+        try:
+            if (now := _changes(root)) != handler.settings.get("sumtrans_changes"):
+                standing.refresh(_opened(root, handler.coursedir.config))
+                handler.settings["sumtrans_changes"] = now
+        except (UserError, OSError) as error:
+            raise HTTPError(409, "%s", error) from error
+
+
+def _changes(root: Path) -> list[tuple[Path, int, int]]:
+    """When each file that a score rests on was last written or replaced."""
+    paths = [path for pattern in _WATCHED for path in root.glob(pattern)]
+    if roster := settings.read(root / FILE_NAME, "UTC").roster:
+        paths.append((root / roster).resolve())
+    return [(path, (stat := path.lstat()).st_mtime_ns, stat.st_ctime_ns) for path in paths]
 
 
 def _refuse_if_stale(whose: dict[str, Any], config: Any) -> None:

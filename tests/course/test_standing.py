@@ -1,15 +1,26 @@
 """No command shows a score that is stale, above its maximum, or final when it is not."""
 
+import asyncio
+import json
 import logging
 import shutil
+import socket
+import subprocess
+import sys
 import threading
+import time
 from datetime import date, datetime
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
+from urllib.request import ProxyHandler, build_opener
 
 import nbformat
 import pytest
+from jupyter_server.base.handlers import JupyterHandler
 from nbgrader.converters import GenerateFeedback, NbGraderException
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.server_extensions.formgrader.base import BaseHandler
+from tornado.web import HTTPError
 from traitlets.config import Configurable
 
 from graders._course import extension, store
@@ -18,6 +29,7 @@ from graders._course.model.marks import Decision
 from graders._course.store import records, standing
 from sumtrans import UserError
 from tests.course.classroom import (
+    FILE,
     FIRST,
     LESSON,
     SECOND,
@@ -173,6 +185,21 @@ def test_the_settings_late_policy(marked):
     assert row(f"{lesson}.due", None) == ("5.5", "no")
 
 
+def test_an_extension_that_fits_nobody_yet_holds_each_penalty_that_it_would_lessen(marked):
+    marked.collect("bo", anns(marked), DUE)
+    marked.collect("cy", anns(marked), "2027-03-01 12:00 UTC")
+    marked.set("late.policy", "zero")
+    marked.set(f"lessons.{LESSON}.due", DUE)
+    marked.set(f"lessons.{LESSON}.extensions.anne", 2)
+    assert "'anne' fits nobody" in marked.run("grade")
+    ann, bo, cy = store.results(marked.course, LESSON)
+    assert (ann.state, ann.penalty, ann.late) == ("held", 0, False) and "anne" in ann.holds[0]
+    assert not bo.holds and not cy.holds and cy.score == 0
+    assert nbgraders_row(marked)["needs_manual_grade"] == "yes"
+    marked.collect("anne", anns(marked), A_DAY_LATE)
+    assert marked.standing() == ("graded", "0", "no", "")
+
+
 def test_only_what_changed_is_flagged_and_it_says_what(marked):
     marked.mark("ann", CHECK, None, "Neat.")
     marked.mark("ann", f"check_{SECOND}", 1)
@@ -302,16 +329,39 @@ def test_formgrader_draws_figures_that_a_student_saved(office):
     assert '"Mine"' in drawn and 'id="plotly"' in drawn
 
 
-def test_marks_set_aside_come_back_when_nbgrader_itself_grades_anew(marked):
-    notebook = autograded(marked.course, "ann").read_bytes()
-    marked.collect("ann", anns(marked, **{FIRST: "wrong"}))
-    autograded(marked.course, "ann").parent.mkdir()
-    autograded(marked.course, "ann").write_bytes(notebook)
-    with nbgraders(marked.course) as book:
+def by_stock_nbgrader(office, score):
+    """What it leaves of Ann's work: her notebook with the hidden tests, and its own rows."""
+    notebook = nbformat.read(office.course.submitted("ann", LESSON) / FILE, 4)
+    next(cell for cell in notebook.cells if cell.id == CHECK).source += "\nassert hidden"
+    notebook.metadata.ran = score
+    shutil.rmtree(office.course.autograded("ann", LESSON), ignore_errors=True)
+    office.course.autograded("ann", LESSON).mkdir(parents=True)
+    nbformat.write(notebook, autograded(office.course, "ann"))
+    with nbgraders(office.course) as book:
+        book.update_or_create_student("ann")
         with book.db.no_autoflush:
-            book.add_submission(LESSON, "ann")
-        book.find_grade(CHECK, LESSON, LESSON, "ann").auto_score = 0.5
+            book.update_or_create_submission(LESSON, "ann")
+        book.find_grade(CHECK, LESSON, LESSON, "ann").auto_score = score
         book.db.commit()
+
+
+@pytest.mark.parametrize(("seen", "change"), [(True, FILE), (False, FILE), (True, "mine.py")])
+def test_work_replaced_after_stock_nbgrader_has_no_score_and_keeps_its_marks(office, seen, change):
+    files = {FILE: anns(office), "mine.py": b"one"}
+    hand_in(office.course, "ann", files)
+    by_stock_nbgrader(office, 2)
+    office.formgrader("ann", WRITTEN, 1.5)
+    if seen:
+        assert office.result().score == 3.5
+    hand_in(office.course, "ann", files | {change: anns(office, **{FIRST: "wrong"})})
+    assert office.standing()[:2] == ("not_graded", "") and in_formgrader(office) == []
+    by_stock_nbgrader(office, 1)
+    assert office.result().score == 2.5
+
+
+def test_marks_set_aside_come_back_when_nbgrader_itself_grades_anew(marked):
+    marked.collect("ann", anns(marked, **{FIRST: "wrong"}))
+    by_stock_nbgrader(marked, 0.5)
     assert marked.result().marks[FIRST].score == 0.5
     assert grades(marked.course, "ann")[WRITTEN]["manual_score"] == 1.5
 
@@ -458,11 +508,75 @@ def test_who_leaves_the_roster_leaves_the_exports_and_keeps_their_marks(marked):
     assert marked.standing() == FINAL
 
 
-def test_an_open_formgrader_drops_a_score_when_its_work_is_replaced(marked, monkeypatch):
-    monkeypatch.setattr(threading.Thread, "start", lambda self: None)
+@pytest.fixture
+def ask_formgrader(marked, monkeypatch):
+    """Lists the scores as formgrader's own handler does, with no server."""
+    monkeypatch.setattr(BaseHandler, "prepare", BaseHandler.prepare)  # to be put back
+    monkeypatch.setattr(JupyterHandler, "prepare", AsyncMock())
     config = marked.course.nbgrader_config
-    config.CourseDirectory.root, config.HTMLExporter.template_name = str(marked.root), "formgrade"
-    hand_in(marked.course, "ann", anns(marked, **{FIRST: "wrong"}))
-    assert in_formgrader(marked) == ["ann"]
+    config.HTMLExporter.template_name = "formgrade"
     extension.Display(config=config)
-    assert in_formgrader(marked) == []
+    folders, request = SimpleNamespace(root=marked.root, config=config), Mock(method="GET")
+    handler = SimpleNamespace(coursedir=folders, request=request, current_user="ta", settings={})
+
+    def ask():
+        asyncio.run(BaseHandler.prepare(handler))
+        return in_formgrader(marked)
+
+    return ask
+
+
+@pytest.mark.parametrize("change", STALE.values(), ids=STALE)
+def test_an_open_formgrader_drops_a_score_at_the_next_request(marked, ask_formgrader, change):
+    assert ask_formgrader() == ["ann"]
+    change(marked)
+    assert ask_formgrader() == []
+
+
+@pytest.mark.slow
+def test_a_real_formgrader_shows_no_score_once_the_work_is_replaced(marked, tmp_path):
+    marked.root = shutil.copytree(marked.root, tmp_path / "plain")
+    port = unused_port()
+    options = [f"--port={port}", "--ip=127.0.0.1", "--allow-root", "--IdentityProvider.token=t"]
+    address = f"http://127.0.0.1:{port}/formgrader/api/submissions/{LESSON}?token=t"
+
+    def scores():
+        with build_opener(ProxyHandler({})).open(address) as reply:
+            return [one["score"] for one in json.load(reply) if one["autograded"]]
+
+    command = [sys.executable, "-m", "jupyter_server", "--port-retries=0", *options]
+    with subprocess.Popen(command, cwd=marked.root, stderr=subprocess.DEVNULL) as server:
+        try:
+            while not is_listening(port):
+                assert server.poll() is None
+                time.sleep(0.1)
+            assert scores() == [5.5]
+            hand_in(marked.course, "ann", anns(marked, **{FIRST: "wrong"}))
+            assert scores() == []
+        finally:
+            server.terminate()
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def unused_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def test_an_open_formgrader_follows_the_roster_and_refuses_what_it_cannot_know(
+    marked, ask_formgrader
+):
+    marked.collect("bo", anns(marked))
+    (roster := marked.root.parent / "class.tsv").write_text("ann\nbo")
+    marked.set("roster", "../class.tsv")
+    assert ask_formgrader() == ["ann"]
+    roster.write_text("")
+    for _ in range(2):
+        with pytest.raises(HTTPError, match="lists no students"):
+            ask_formgrader()
+    roster.write_text("bo")
+    assert ask_formgrader() == []

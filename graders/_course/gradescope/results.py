@@ -26,10 +26,14 @@ def results(record: Record, points: Mapping[str, float], visibility: str) -> Jso
     held = {verdict.exercise: verdict for verdict in marked if verdict.hold}
     tests = [_scored(v, points[v.exercise], visibility) for v in marked if not v.hold]
     total = sum(test["score"] for test in tests)
-    tests += [_text(name, "Your instructor marks this one.", "after_published") for name in held]
     if held:
-        waiting = f"Your instructor marks {', '.join(held)}. The tests here leave that out."
-        tests.append(_text("Marked by your instructor", waiting, visibility))
+        waiting = (
+            f"Your instructor marks {', '.join(held)} by hand. That is no 0: the automatic score "
+            f"leaves out those {number(sum(points[name] for name in held))} points, and what you "
+            "earn of them is added under manual grading."
+        )
+        tests.insert(0, _text("This score is not final", waiting, visibility))
+        tests += [_text(name, "Marked by your instructor.", "after_published") for name in held]
     lines = [
         f"HELD {name}, worth {number(points[name])}, left out of the score. {v.hold} "
         f"As it stands it would earn {number(v.worth(points[name]).points)}: {v.message}"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from graders._course.lms import archive, attempts, folders, layouts, unpacking
 from graders._course.lms.archive import File
-from graders._course.model.late import TIMESTAMP
+from graders._course.model.late import TIMESTAMP, Stamp
 from graders._course.model.students import Sender
 from graders._course.store import Course, records, standing, swap
 from graders._course.store.records import digest
@@ -51,9 +51,7 @@ def collect(
         # A download that lacks work which the course has, such as a repair, is of part of a class.
         senders = {records.read_sender(course.submitted(s, name)) for s in course.students(name)}
         if senders <= ids.keys() and not counts["older"]:
-            with course.gradebook() as gradebook:
-                row, downloaded = gradebook[name].row, min(source.stat().st_mtime, time.time())
-                row.collected = max(row.collected or 0, downloaded)
+            _note_download(course, name, source, max(file.zipped for file in listing.files))
         standing.results(course, name)  # takes what is now stale out of formgrader
     older = f", {counts['older']} older and left out" * bool(counts["older"])
     lines = [
@@ -67,6 +65,17 @@ def collect(
             lines.append(f"{sender.name} is in submitted/{student}.")
         lines += [f"{student}: {note}" for note in notes[student] if note]
     return lines + [f"Not placed: {line}" for line in found.unplaced]
+
+
+def _note_download(course: Course, name: str, source: Path, zipped: str) -> None:
+    """Note until when all work is surely in: the latest date inside the download, if it has any.
+
+    The file's own date is no proof, since copying an early download renews it.
+    """
+    inside = Stamp.read(zipped, course.settings.zone).earliest.timestamp()
+    with course.gradebook() as gradebook:
+        row = gradebook[name].row
+        row.collected = max(row.collected or 0, min(inside, source.stat().st_mtime, time.time()))
 
 
 def _stage(sender: Sender, files: list[File], assignment: str, folder: Path) -> list[str]:

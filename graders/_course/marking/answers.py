@@ -2,10 +2,12 @@
 
 import json
 import re
+from functools import partial
 
 from markupsafe import Markup
 
 from graders._course import store
+from graders._course.marking import anonymity
 from graders._course.model.notebook import GradedNotebook, Question, is_added, typed
 from graders._course.model.untrusted import Json, joined
 from graders._course.pages import figures, markup
@@ -13,13 +15,7 @@ from graders._course.pages.feedback import cached_notebook, is_untouched, releas
 from graders._course.store import Course
 from sumtrans import UserError
 
-_NO_VARIANT = "Their model is not known. `sumtrans course grade` says how to settle that."
 PICTURE = re.compile(r"!\[|<img\s", re.IGNORECASE)
-
-
-def unnamed(reason: str) -> str:
-    """A reason as markers read it. One that says how to assign a model names students."""
-    return _NO_VARIANT if "sumtrans course assign" in reason else reason
 
 
 def questions(course: Course, assignment: str) -> dict[str, Question]:
@@ -37,6 +33,9 @@ class Asked:
             raise UserError(f"{assignment} has no question {name[:40]!r}.")
         self.is_written, self._prompt = question.is_written, question.prompt
 
+    def unnamed(self, student: str, text: str, source: str = "") -> str:
+        return anonymity.unnamed(text, self.course, self.assignment, student, source)
+
     @property
     def prompt(self) -> Markup:
         if self.is_written and self._prompt:
@@ -53,13 +52,13 @@ class Asked:
 class ShownAnswer:
     """Raises UserError if the student's graded notebook is damaged, or lacks the question."""
 
-    def __init__(self, asked: Asked, student: str) -> None:
+    def __init__(self, asked: Asked, student: str, names: bool = False) -> None:
         self.notebook = cached_notebook(path := asked.course.graded(student, asked.assignment))
         if not ((question := self.notebook.questions.get(asked.name)) and question.answer):
             raise UserError(f"{path} lacks {asked.name}.")
         self.question = question
         self.variant = store.variant(asked.course, asked.assignment, student)
-        self.truth = unnamed(self.variant.truth) if self.variant else ""  # of their own model
+        self.truth = asked.unnamed(student, self.variant.truth if self.variant else "")
         self.own = [] if is_untouched(question, asked.release) else [question.answer]
         self.label, self.added = "Added beside the answer's cell", question.before + question.after
         prose = [cell for cell in self.notebook.cells if is_added(cell) and _is_prose(cell)]
@@ -68,18 +67,21 @@ class ShownAnswer:
         elif prose and not self.own and not any(map(_is_prose, self.added)):
             self.label = "The answer's cell is empty. Written elsewhere in the notebook"
             self.added = prose + self.added
+        source = "\n".join(map(typed, self.own + self.added))
+        self.shown = str if names else partial(asked.unnamed, student, source=source)
 
     @property
     def text(self) -> str:
         label = [f"[{self.label}:]"] * bool(self.added)
         parts = [*map(typed, self.own), *label, *map(typed, self.added), self.question.verdict]
-        return "\n\n".join(filter(None, parts))
+        return self.shown("\n\n".join(filter(None, parts)))
 
     def html(self) -> Markup:
         own, added = ([as_html(c, self.notebook) for c in part] for part in (self.own, self.added))
         label = [Markup('<p class="aside">{}:</p>').format(self.label)] * bool(added)
         truth = Markup('<p class="truth">{}</p>').format(self.truth) if self.truth else Markup()
-        return truth + (Markup().join([*own, *label, *added]) or markup.NO_ANSWER)
+        body = Markup().join([*own, *label, *added]) or markup.NO_ANSWER
+        return truth + Markup(self.shown(str(body)))
 
     def figures(self, title: str) -> tuple[list[Markup], int]:
         """The figures up to the end of the answer, and which to show first.

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from graders._course import store
 from graders._course.marking import rubric, selection
-from graders._course.marking.answers import Asked, ShownAnswer, unnamed
+from graders._course.marking.answers import Asked, ShownAnswer
 from graders._course.marking.queue import MarkingQueue
 from graders._course.marking.rubric import Draft, Rubric
 from graders._course.model.marks import number
@@ -144,7 +144,7 @@ class Api:
             "decision": Draft.of(mark.decision).model_dump(),
             "automatic": mark.auto,
             "waiting": mark.pending,
-            "doubt": " ".join(map(unnamed, mark.holds)),
+            "doubt": queue.asked.unnamed(student, " ".join(mark.holds)),
         }
 
 
@@ -174,7 +174,8 @@ def _apply(queue: MarkingQueue, change: Change) -> Json | None:
         reason = f"{theirs.marker or 'someone else'} has meanwhile given it {score}{comment}"
         return {"reason": reason, "version": mark.version}
     if change.scored:
-        if mark.basis.hold in mark.holds and (hold := unnamed(mark.basis.hold)) not in change.doubt:
+        hold = queue.asked.unnamed(student, mark.basis.hold)
+        if mark.basis.hold in mark.holds and hold not in change.doubt:
             raise UserError(f"it has been graded again. {hold}")
         queue.give(student, change.decision, change.marker, origin)
         return None

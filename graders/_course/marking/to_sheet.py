@@ -38,32 +38,33 @@ def section(queue: MarkingQueue, share: Share, names: bool, whole: bool) -> Sect
     groups = {s: group for s, group in queue.groups().items() if s in shown and share.has(group)}
     made, sizes, before = Section(queue), Counter(groups.values()), None
     for student, group in groups.items():
-        answer = answers.ShownAnswer(queue.asked, student)
+        answer = answers.ShownAnswer(queue.asked, student, names)
         who, notes = student if names else code(queue.numbers[student]), [answer.truth]
         if group == before:
             notes.append("Equal to the answer above.")
         elif sizes[group] > 1:
             notes.append(f"The first of {sizes[group]} equal answers.")
-        if answers.PICTURE.search(answer.text):
+        if answers.PICTURE.search(text := answer.text):
             made.pictures[who] = answer.html()
             notes.append("Has a picture: see the guide.")
         saved, first = answer.figures(queue.rubric.figure)
         if saved and queue.asked.is_written:
             made.figures.setdefault(saved[first], []).append(who)
             notes.append(f"Figure {list(made.figures).index(saved[first]) + 1} in the guide.")
-        text = untrusted.cut(answer.text.replace("\0", ""), ANSWER_CHARACTERS)
-        made.rows.append(_marks(queue, student, notes) | {"student_id": who, "answer": text})
+        text = untrusted.cut(text.replace("\0", ""), ANSWER_CHARACTERS)
+        holds = answer.shown(" ".join(queue.marks[student].holds))
+        made.rows.append(_marks(queue, student, holds, notes) | {"student_id": who, "answer": text})
         before = group
     return made
 
 
-def _marks(queue: MarkingQueue, student: str, notes: list[str]) -> dict[str, str]:
+def _marks(queue: MarkingQueue, student: str, holds: str, notes: list[str]) -> dict[str, str]:
     mark = queue.marks[student]
     score = mark.decision.score if mark.by_hand else mark.auto
     items = [str(i) for i, key in enumerate(queue.rubric.keys) if key in mark.decision.items]
     if mark.holds:  # left empty, so that the marker must give it again
         had = "" if score is None else f"It had {number(score)}."
-        notes, items, score = [*map(answers.unnamed, mark.holds), had, *notes], [], None
+        notes, items, score = [holds, had, *notes], [], None
     cells = Draft(items=tuple(items), score=score, words=mark.decision.comment)
     return {
         "row_id": str(RowId.of(queue, student, cells)),

@@ -50,9 +50,13 @@ class Enrolment:
         """Without a roster, the settings' names that fit nobody who has handed work in so far."""
         self.teams = [{s for name in t for s in self._in_settings(name, "teams")} for t in teams]
         self._extensions = defaultdict[tuple[str, Student], list[Extension]](list)
+        self.unclaimed = defaultdict[str, dict[str, Extension]](dict)
+        """By assignment, the extensions of the `unknown` names. Each may be anyone's, misspelt."""
         for assignment, given in (extensions or {}).items():
             for name, extension in given.items():
-                for student in self._in_settings(name, f"lessons.{assignment}.extensions"):
+                if not (students := self._in_settings(name, f"lessons.{assignment}.extensions")):
+                    self.unclaimed[assignment][name] = extension
+                for student in students:
                     self._extensions[assignment, student].append(extension)
 
     @property

@@ -1,11 +1,13 @@
 """When work came in, whether that was late, and what it costs."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
+
+from graders._course.model.students import listed
 
 TIMESTAMP = "timestamp.txt"
 
@@ -74,6 +76,22 @@ class Lateness:
     overdue: bool = False
     penalty: float | None = None
     hold: str = ""
+
+
+def in_doubt(late: Lateness, unclaimed: Mapping[str, Lateness]) -> Lateness:
+    """Hold a penalty that would be less if an extension that fits nobody were this student's.
+
+    `unclaimed` has the lateness under each of those, by its name. The least penalty is taken.
+    """
+    others = {n: one for n, one in unclaimed.items() if (one.penalty or 0) < (late.penalty or 0)}
+    if not others:
+        return late
+    hold = (
+        f"The extension for {listed(list(others))} fits nobody who has handed in work, and would "
+        "lessen this late penalty. Correct the name, or name the class with `roster`."
+    )
+    least = min(others.values(), key=lambda one: one.penalty or 0)
+    return replace(least, extension=late.extension, hold=hold)
 
 
 @dataclass(frozen=True)

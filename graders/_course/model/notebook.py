@@ -20,6 +20,7 @@ LEFT_EMPTY = "*This cell was left empty. The notebook has this text elsewhere:*"
 ENCLOSED = "*This cell was left empty. The answer may be in a file that came with the notebook:*"
 
 _TARGET = re.compile(r"""(?:\]\(|\]:|\bsrc=)\s*(?:<([^>\n]+)|"([^"\n]+)|'([^'\n]+)|([^\s)>]+))""")
+_PUT_BACK = "It was added back by nbgrader."  # under its option add_missing_cells
 _HIDDEN_TEST = re.compile(
     r"\n### BEGIN HIDDEN TESTS\nimport graders\n\ngraders\.check\(\w+, name=.*\n.*"
 )
@@ -39,6 +40,11 @@ def typed(cell: Json) -> str:
     """A cell's text as it was typed, without the lines that mark a solution."""
     text = joined(cell.get("source"))
     return SOLUTION_LINE.sub("", text if cell["cell_type"] == "code" else as_typed(text)).strip()
+
+
+def targets(text: str) -> list[str]:
+    """What the links and pictures of some Markdown point to."""
+    return list(map("".join, _TARGET.findall(text)))
 
 
 def points_by_cell(cells: Iterable[Json]) -> dict[str, float]:
@@ -118,6 +124,18 @@ class GradedNotebook:
         above = takewhile(lambda cell: not roles(cell).get("solution"), self.cells[:at][::-1])
         return next((c for c in above if c["cell_type"] == "markdown" and not is_added(c)), None)
 
+    def is_run_of(self, submitted: "GradedNotebook") -> bool:
+        """Whether nbgrader may have made it from `submitted`. It puts only locked cells back."""
+        locked = {roles(cell).get("grade_id") for cell in self.cells} - {None, *self.answers}
+        for ours, theirs in ((self, submitted), (submitted, self)):
+            texts = {joined(cell.get("source")) for cell in theirs.cells}
+            own = (c for c in ours.cells if roles(c).get("grade_id") not in locked)
+            if any(
+                _PUT_BACK not in text for text in {joined(c.get("source")) for c in own} - texts
+            ):
+                return False
+        return True
+
     def picture(self, target: str) -> Path | None:
         """The file that a Markdown picture names. An upload may have lost its folder or name."""
         path = PurePosixPath(unquote(target).replace("\\", "/"))
@@ -147,7 +165,7 @@ class GradedNotebook:
         text = typed(cell)
         if cell["cell_type"] == "code":
             return [[line.rstrip() for line in text.splitlines()], outputs and cell.get("outputs")]
-        shown = {self.picture("".join(target)) for target in _TARGET.findall(text)}
+        shown = set(map(self.picture, targets(text)))
         shown |= {file for file in self._pictures().values() if file.name in unquote(text)}
         pictures = sorted(checksum(file) for file in shown if file)
         return [text.split(), cell.get("attachments") or {}, pictures]

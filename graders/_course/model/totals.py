@@ -88,5 +88,5 @@ def _doubt(part: Part) -> str:
         return ""
     return (
         f"{part.assignment}: The class's work is not known to have been collected since their "
-        "deadline. Collect a new download or, if all work is in, export with --all-collected."
+        "deadline. Collect a new zip from the LMS or, if all is in, export with --all-collected."
     )

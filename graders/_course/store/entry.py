@@ -96,6 +96,9 @@ class Entry:
         """Take work with no score out of nbgrader's tables, where it would count as a zero."""
         if self.work is None:
             return
+        for question in (self.grades | self.comments).keys() - self.rows.keys():
+            self.put(question, Mark(_NO_POINTS))  # only nbgrader has seen it: keep its manual marks
+        self.take_edits()
         self.session.flush()
         run, work, whole = self.session.execute, api.SubmittedNotebook, api.SubmittedAssignment
         for table, _, cells in self.tables():

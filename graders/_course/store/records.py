@@ -105,6 +105,22 @@ def read_notebook(path: Path) -> GradedNotebook:
         raise UserError(f"{path} is damaged.") from error
 
 
+def nbgrader_graded(submitted: Path, graded: Path, work: str) -> bool:
+    """Whether the notebook that nbgrader `graded` is of the submitted one, and of this `work`.
+
+    nbgrader keeps no digest of what it ran. So its notebook must have the student's cells and
+    timestamp when it is first seen, and from then on no file of the work may change.
+    """
+    stamps = [path.with_name(TIMESTAMP) for path in (submitted, graded)]
+    if len({path.read_bytes().strip() for path in stamps if path.is_file()}) > 1:
+        return False
+    if not (note := graded.with_name(f".work-{checksum(graded)[:16]}")).is_file():
+        if not (submitted.is_file() and read_notebook(graded).is_run_of(read_notebook(submitted))):
+            return False
+        replace_file(note, work.encode())
+    return note.read_bytes() == work.encode()
+
+
 def pictures(folder: Path) -> dict[str, Path]:
     return {name_in(p, folder): p for p in files(folder) if p.suffix.lower() in PICTURES}
 

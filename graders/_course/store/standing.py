@@ -10,7 +10,7 @@ from math import ceil
 
 from graders._catalogue import SHIPPED, Lesson, check_cell
 from graders._course.model.enrolment import Enrolment
-from graders._course.model.late import TIMESTAMP, Deadline, Lateness, Policy, Stamp
+from graders._course.model.late import TIMESTAMP, Deadline, Lateness, Policy, Stamp, in_doubt
 from graders._course.model.marks import Basis
 from graders._course.model.notebook import question_names, roles, with_hidden_test
 from graders._course.model.results import Result
@@ -173,7 +173,8 @@ class _Reading:
 
     def withdraw(self, entry: Entry) -> None:
         entry.row.current = False
-        if self._lesson:  # any other assignment is nbgrader's to list
+        # nbgrader enters the work for an assignment of its own before it writes the notebook.
+        if self._lesson or self.course.graded(entry.row.student, self.book.name).is_file():
             entry.hide()
 
     def _record(self, student: str, entry: Entry, work: str) -> Record:
@@ -182,7 +183,7 @@ class _Reading:
         notebook = course.graded(student, name)
         record = records.read_record(notebook.parent)
         if record is None and notebook.is_file():
-            record = self._by_nbgrader(student, entry)
+            record = self._by_nbgrader(student, entry, work)
         elif record is None or record.work not in ("", work):
             raise UserError(_NOT_YET)
         if record.status != "graded":
@@ -195,16 +196,15 @@ class _Reading:
             raise UserError(_OTHER_TERMS)
         return record
 
-    def _by_nbgrader(self, student: str, entry: Entry) -> Record:
-        """The record of work that nbgrader ran in a kernel. It knows new work by its timestamp."""
+    def _by_nbgrader(self, student: str, entry: Entry, work: str) -> Record:
+        """The record of work that nbgrader ran in a kernel."""
         course, name, lesson = self.course, self.book.name, self._lesson
         if lesson and {*lesson.exercise_names} & {*self.book.points} - {*_in_kernel(lesson)}:
             raise UserError("nbgrader could not judge it without the course's config. Grade again.")
-        stamps = [of(student, name) / TIMESTAMP for of in (course.submitted, course.autograded)]
-        if len({path.read_bytes().strip() for path in stamps if path.is_file()}) > 1:
-            raise UserError(_NOT_YET)
-        notebook = records.read_notebook(course.graded(student, name))
-        bases = {}
+        graded = course.graded(student, name)
+        if not records.nbgrader_graded(course.submitted(student, name) / graded.name, graded, work):
+            raise UserError(_NOT_YET if lesson else f"{_NOT_YET} Run `nbgrader autograde --force`.")
+        notebook, bases = records.read_notebook(graded), {}
         for question, answer in notebook.digests(records.checksum).items():
             grade, comment = entry.grades.get(question), entry.comments.get(question)
             blank = bool(comment and comment.auto_comment == NO_RESPONSE)
@@ -227,7 +227,9 @@ class _Reading:
         extension = by_hand.extension if extension is None else extension
         score, sent = result.raw_score or 0, folder / records.SENDER  # written as it was collected
         flagged = datetime.fromtimestamp(sent.stat().st_mtime, UTC) if result.sender.late else None
-        late = deadline.judge(result.student, score, stamp, extension, by_hand.penalty, flagged)
+        judge = partial(deadline.judge, by_hand=by_hand.penalty, flagged=flagged)
+        under, unclaimed = partial(judge, result.student, score, stamp), self._enrolled.unclaimed
+        late = in_doubt(under(extension), {who: under(one) for who, one in unclaimed[name].items()})
         return late, (f"{TIMESTAMP} holds no date.",) * (stamp == Stamp() and not late.hold)
 
 

@@ -120,6 +120,7 @@ def test_a_held_exercise_has_no_score_and_a_remark_is_the_instructors(visibility
     assert total is None and "Your instructor marks b" in text
     total, text = seen_by_student(results, "after_due_date", "after_published")
     assert total == 1.33 and "scipy" not in text and "solutions" not in text
+    assert results["tests"][0]["name"] == "This score is not final" and "those 2 points" in text
 
 
 def test_an_exercise_that_an_earlier_release_lacked_is_held_as_by_grade(office, monkeypatch):

@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import zipfile
 from datetime import datetime
 
 import pytest
@@ -150,6 +151,19 @@ def test_missing_work_is_zero_only_after_a_whole_download_from_after_the_deadlin
     configure(small, f"lessons.{SECOND}.extensions", {"roezoe_2": 2})
     assert zoes_total(small)[1] == "yes"
     assert download("2020-01-13T12:00", "doejane_1", "poeal_3")[1] == "no"
+
+
+@pytest.mark.parametrize("unpacked", [False, True])
+def test_an_early_download_that_is_copied_after_the_deadline_is_still_early(small, unpacked):
+    collect(small, {"roezoe_2_9_a.ipynb": ""})
+    mark(small, "roezoe_2")
+    configure(small, f"lessons.{SECOND}.due", "2020-01-10")
+    with zipfile.ZipFile(path := small.root.parent / "copied.zip", "w") as archive:
+        archive.writestr(zipfile.ZipInfo("doejane_1_9_a.ipynb", (2020, 1, 5, 12, 0, 0)), "")
+    if unpacked:
+        shutil.unpack_archive(path, path := path.with_suffix(""))
+    run("collect", small.root, SECOND, path)
+    assert zoes_total(small)[:2] == ("50", "yes")
 
 
 @pytest.mark.parametrize("by_hand", [False, True])

@@ -2,6 +2,7 @@ import base64
 import copy
 import csv
 import io
+import re
 import tarfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tests.course.classroom import FIRST, LESSON, copy_course, sumtrans
 from tests.course.marking.markers import (
     ANSWERS,
     Q1,
+    Q2,
     Marker,
     graded,
     in_formgrader,
@@ -292,6 +294,27 @@ def test_a_sheet_and_a_rubric_of_the_last_release_are_read(tmp_path):
     Marker(course).give("final", 1)
     with pytest.raises(ValueError, match="final has been given 2 by Ann"):
         sheet.send()
+
+
+def test_markers_see_no_name_of_a_students_file(course):
+    shown = "![Jane Doe.png](attachment:doe.png) ![](figs/doe%20plot.png) ![](C:/jane/lost.png)"
+    mine = work(course, shown, **{FIRST: "right"})
+    mine[Q1]["attachments"] = {"doe.png": {"image/png": PIXEL}}
+    files = {
+        "doe/jane's draft.ipynb": work(course, "Other words.", **{FIRST: "wrong"}),
+        "figs/doe plot.png": base64.b64decode(PIXEL),
+        "Jane & answers.pdf": b"%PDF",
+    }
+    graded(course, "s1", mine, files)
+    sheet, seen = Sheet(course, names=False), []
+    for question in (FIRST, Q1, Q2):
+        marker = Marker(course, question)
+        seen += [marker.html("s1"), marker.rows["s1"]["doubt"]]
+    assert "file-2.pdf" in seen[4] and "file-3.ipynb" in seen[1] and seen[2].count(PIXEL) == 2
+    guide = sheet.path.with_suffix(".guide.html").read_text("utf-8")
+    assert not re.search(r"(?i)jane|\bdoe\b", " ".join([*seen, sheet.text(), guide]))
+    assert Marker(course, FIRST).give("s1", score=1) is None
+    assert "Jane & answers.pdf" in Sheet(course).text()
 
 
 def test_shares_cover_the_class_once_and_keep_equal_answers_together(course):
