@@ -47,10 +47,33 @@ def plain(value: Any, depth: int = 0) -> Any:
     A tuple, a set or a dataclass becomes a list, a NumPy array a tensor, and a model the dict of
     its weights.
     """
+    value = _without_wrapper(value)
+    if isinstance(value, Tensor):
+        return _plain_tensor(value)
+    if not isinstance(value, list | tuple | set | frozenset | dict):
+        return _plain_scalar(value)
+    if len(value) > _MAX_ITEMS or depth >= _MAX_DEPTH:
+        return Foreign(f"a very long or deeply nested {type(value).__name__}")
+    if isinstance(value, dict):
+        return {_key(plain(k, depth + 1)): plain(v, depth + 1) for k, v in value.items()}
+    items = [plain(item, depth + 1) for item in value]
+    return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+
+
+def _without_wrapper(value: Any) -> Any:
+    """What a NumPy value, a model or a dataclass holds. Any other value is returned as it is."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        value = torch.from_numpy(value.copy())
-    elif isinstance(value, np.ndarray | np.generic):
+        return torch.from_numpy(value.copy())
+    if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, torch.nn.Module):
+        return value.state_dict()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type | Foreign):
+        return [getattr(value, one.name) for one in dataclasses.fields(value)]
+    return value
+
+
+def _plain_scalar(value: Any) -> Any:
     if value is None or isinstance(value, bool | Foreign):
         return value
     if isinstance(value, float):
@@ -59,20 +82,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return int(value) if abs(value) < 2**63 else Foreign("a huge whole number")
     if isinstance(value, str):
         return str(value) if len(value) <= _MAX_CHARACTERS else Foreign("a very long string")
-    if isinstance(value, Tensor):
-        return _plain_tensor(value)
-    if isinstance(value, torch.nn.Module):
-        value = value.state_dict()
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = [getattr(value, one.name) for one in dataclasses.fields(value)]
-    if not isinstance(value, list | tuple | set | frozenset | dict):
-        return Foreign(f"an object of type {type(value).__name__}")
-    if len(value) > _MAX_ITEMS or depth >= _MAX_DEPTH:
-        return Foreign(f"a very long or deeply nested {type(value).__name__}")
-    if isinstance(value, dict):
-        return {_key(plain(k, depth + 1)): plain(v, depth + 1) for k, v in value.items()}
-    items = [plain(item, depth + 1) for item in value]
-    return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+    return Foreign(f"an object of type {type(value).__name__}")
 
 
 def foreign_in(value: Any) -> Foreign | None:

@@ -53,35 +53,47 @@ _CONVERSIONS = {"clone", "contiguous", "cpu", "detach", "item", "tolist", "to", 
 def changes(place: Place, context: Context) -> Iterator[Change]:
     node = place.node
     if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-        for other in _siblings(node.attr):
-            slip = Slip.AXIS if other == "mT" else Slip.FUNCTION
-            yield Change(1, slip, changed(node, attr=other), f"{node.attr} {other}")
-        if node.attr in ("T", "mT", "real"):
-            yield Change(0, Slip.AXIS if "T" in node.attr else Slip.EXTRA_STEP, node.value)
+        yield from _attribute(node)
     elif isinstance(node, ast.Name) and place.field == "func":
         for other in _siblings(node.id):
             if other in ("max", "min", "any", "all"):
                 yield Change(1, Slip.FUNCTION, other)
     elif isinstance(node, ast.Call):
-        yield from _arguments(place, context)
-        if (inner := _operand(node)) and called_name(node) not in _CONVERSIONS:
-            tag = f"drop {called_name(node)}"
-            yield Change(
-                int(place.of(inner).shape != place.value.shape), Slip.EXTRA_STEP, inner, tag
-            )
-        if called_name(node) in ("zeros", "zeros_like", "empty"):
-            yield Change(1, Slip.NUMBER, "_torch_.full_like(_.float(), _torch_.nan)")
-        if called_name(node) == "range":
-            yield from _range(node)
-    # Two steps in the other order, such as the mean of a square and the square of a mean.
-    if (
-        (inner := _operand(node))
-        and (innermost := _operand(inner))
-        and (
-            place.of(innermost).kind in ("tensor", "array")
-            and called_name(node) not in _CONVERSIONS
-        )
-    ):
+        yield from _reordered_arguments(node)
+        yield from _fewer_arguments(node)
+        yield from _added_options(node)
+        yield from _added_variables(place, context)
+        yield from _call(place)
+    yield from _reordered_steps(place)
+
+
+def _attribute(node: ast.Attribute) -> Iterator[Change]:
+    for other in _siblings(node.attr):
+        slip = Slip.AXIS if other == "mT" else Slip.FUNCTION
+        yield Change(1, slip, changed(node, attr=other), f"{node.attr} {other}")
+    if node.attr in ("T", "mT", "real"):
+        yield Change(0, Slip.AXIS if "T" in node.attr else Slip.EXTRA_STEP, node.value)
+
+
+def _call(place: Place) -> Iterator[Change]:
+    """The call left out, or its result changed."""
+    node, name = place.node, called_name(place.node)
+    if (inner := _operand(node)) and name not in _CONVERSIONS:
+        rank = int(place.of(inner).shape != place.value.shape)
+        yield Change(rank, Slip.EXTRA_STEP, inner, f"drop {name}")
+    if name in ("zeros", "zeros_like", "empty"):
+        yield Change(1, Slip.NUMBER, "_torch_.full_like(_.float(), _torch_.nan)")
+    if name == "range":
+        yield from _range(node)
+
+
+def _reordered_steps(place: Place) -> Iterator[Change]:
+    """Two steps in the other order, such as the mean of a square and the square of a mean."""
+    node = place.node
+    inner = _operand(node)
+    innermost = _operand(inner)
+    on_an_array = innermost and place.of(innermost).kind in ("tensor", "array")
+    if on_an_array and called_name(node) not in _CONVERSIONS:
         yield Change(1, Slip.BRACKETS, _around(inner, _around(node, innermost)))
 
 
@@ -122,46 +134,61 @@ def _around(step: Any, operand: Any) -> Any:
     return changed(step, **{"left" if isinstance(step, ast.BinOp) else "value": operand})
 
 
-def _arguments(place: Place, context: Context) -> Iterator[Change]:
-    node, name = place.node, called_name(place.node)
-    given = {keyword.arg for keyword in node.keywords}
+def _count_operands(node: ast.Call) -> int:
+    return len(node.args) + _is_method(node)
 
-    def adding(rank: int, slip: Slip, **more: Any) -> Change:
-        added = [ast.keyword(key, expression(value)) for key, value in more.items()]
-        return Change(rank, slip, changed(node, keywords=node.keywords + added), f"add {more}")
 
-    for i, args in enumerate(swaps(node.args) if name != "range" else ()):
+def _adding(node: ast.Call, rank: int, slip: Slip, /, **more: str) -> Change:
+    added = [ast.keyword(key, expression(value)) for key, value in more.items()]
+    return Change(rank, slip, changed(node, keywords=node.keywords + added), f"add {more}")
+
+
+def _reordered_arguments(node: ast.Call) -> Iterator[Change]:
+    for i, args in enumerate(swaps(node.args) if called_name(node) != "range" else ()):
         yield Change(int(i >= len(node.args) - 1), Slip.ORDER, changed(node, args=args))
+
+
+def _fewer_arguments(node: ast.Call) -> Iterator[Change]:
     for i, keyword in enumerate(node.keywords):
         slip = Slip.AXIS if keyword.arg in AXIS_KEYWORDS else Slip.ARGUMENT
         slip = Slip.KEPT_AXIS if keyword.arg in ("keepdim", "keepdims") else slip
         fewer = changed(node, keywords=without(node.keywords, i))
         yield Change(1, slip, fewer, f"drop {keyword.arg}")
-    operands = len(node.args) + _is_method(node)
-    if operands > 1 and node.args:
-        slip = Slip.AXIS if name in TAKES_AXIS else Slip.ARGUMENT
+    if _count_operands(node) > 1:
+        slip = Slip.AXIS if called_name(node) in TAKES_AXIS else Slip.ARGUMENT
         yield Change(1, slip, changed(node, args=node.args[:-1]))
+
+
+def _added_options(node: ast.Call) -> Iterator[Change]:
+    """An axis, or another keyword that this function is often given."""
+    name, given = called_name(node), {keyword.arg for keyword in node.keywords}
     for key, value in _OPTIONS.get(name, {}).items():
         if key not in given:
-            yield adding(0, Slip.ARGUMENT, **{key: repr(value)})
-    has_axis = operands > 1 or given & AXIS_KEYWORDS
+            yield _adding(node, 0, Slip.ARGUMENT, **{key: repr(value)})
+    has_axis = _count_operands(node) > 1 or given & AXIS_KEYWORDS
     if name in _REDUCTIONS and has_axis and not given & {"keepdim", "keepdims"}:
-        yield adding(0, Slip.KEPT_AXIS, keepdims="True")
+        yield _adding(node, 0, Slip.KEPT_AXIS, keepdims="True")
     if name in TAKES_AXIS and not has_axis:
         for axis in ("0", "-1", "1"):
-            yield adding(0, Slip.AXIS, axis=axis)
+            yield _adding(node, 0, Slip.AXIS, axis=axis)
             if name in _REDUCTIONS:
-                yield adding(0, Slip.AXIS, axis=axis, keepdims="True")
-    if any(place.of(arg).kind == "model" for arg in node.args) or isinstance(node.func, ast.Name):
-        passed = {getattr(arg, "id", "") for arg in node.args}
-        for other in (n for n, _ in place.variables("int", "str", "list") if n not in passed):
-            if other in context.unused or place.of(next(iter(node.args), node)).kind == "model":
-                more = changed(node, args=[*node.args, expression(other)])
-                yield Change(
-                    0 if other in context.unused else 2, Slip.ARGUMENT, more, f"pass {other}"
-                )
-        for other in sorted(context.unused & set(place.scope)):
-            yield adding(1, Slip.ARGUMENT, **{other: other})
+                yield _adding(node, 0, Slip.AXIS, axis=axis, keepdims="True")
+
+
+def _added_variables(place: Place, context: Context) -> Iterator[Change]:
+    """One more variable for a plain function, or for a call that is given a model."""
+    node = place.node
+    gets_a_model = any(place.of(arg).kind == "model" for arg in node.args)
+    if not (gets_a_model or isinstance(node.func, ast.Name)):
+        return
+    passed = {getattr(arg, "id", "") for arg in node.args}
+    model_is_first = place.of(next(iter(node.args), node)).kind == "model"
+    for other, _ in place.variables("int", "str", "list"):
+        if other not in passed and (other in context.unused or model_is_first):
+            more = changed(node, args=[*node.args, expression(other)])
+            yield Change(0 if other in context.unused else 2, Slip.ARGUMENT, more, f"pass {other}")
+    for other in sorted(context.unused & set(place.scope)):
+        yield _adding(node, 1, Slip.ARGUMENT, **{other: other})
 
 
 def _range(node: ast.Call) -> Iterator[Change]:

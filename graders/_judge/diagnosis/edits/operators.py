@@ -27,26 +27,9 @@ def changes(place: Place, context: Context) -> Iterator[Change]:
         case ast.BinOp():
             yield from _binary(node)
         case ast.BoolOp():
-            yield from other_operators(node, Slip.COMPARISON)
-            bitwise = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
-            if len(node.values) == 2:
-                yield Change(0, Slip.OPERATOR, ast.BinOp(node.values[0], bitwise, node.values[1]))
-            for i in range(len(node.values)):
-                rest = without(node.values, i)
-                yield Change(
-                    1, Slip.COMPARISON, changed(node, values=rest) if rest[1:] else rest[0]
-                )
-        case ast.Compare(ops=[op]):
-            for other in OTHER_OPERATORS.get(type(op), ()):
-                tag = f"{type(op)} {other}"
-                yield Change(0, Slip.COMPARISON, changed(node, ops=[other()]), tag)
-            if isinstance(inner := node.comparators[0], ast.BinOp):
-                left = changed(node, comparators=[inner.left])
-                yield Change(1, Slip.BRACKETS, changed(inner, left=left))
-            if isinstance(inner := node.left, ast.BinOp):
-                yield Change(
-                    1, Slip.BRACKETS, changed(inner, right=changed(node, left=inner.right))
-                )
+            yield from _boolean(node)
+        case ast.Compare(ops=[_]):
+            yield from _comparison(node)
         case ast.Compare(ops=[first, second], comparators=[ast.BinOp() as middle, last]):
             left = ast.Compare(node.left, [first], [middle.left])
             right = ast.Compare(middle.right, [second], [last])
@@ -54,10 +37,7 @@ def changes(place: Place, context: Context) -> Iterator[Change]:
         case ast.UnaryOp():
             yield Change(0, Slip.OPERATOR, node.operand)
         case ast.IfExp():
-            yield Change(0, Slip.ORDER, changed(node, body=node.orelse, orelse=node.body))
-            yield from (Change(1, Slip.COMPARISON, arm) for arm in (node.body, node.orelse))
-            for arm in ("body", "orelse"):
-                yield Change(2, Slip.NUMBER, changed(node, **{arm: ast.Constant(float("nan"))}))
+            yield from _conditional(node)
         case ast.Tuple() | ast.List() if place.field != "slice":
             yield from _items(node)
         case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() if len(node.generators) == 2:
@@ -91,6 +71,33 @@ def _binary(node: ast.BinOp) -> Iterator[Change]:
         yield Change(2, Slip.BRACKETS, changed(left, left=changed(node, left=left.left)))
     if isinstance(right, ast.BinOp):
         yield Change(0, Slip.BRACKETS, changed(right, left=changed(node, right=right.left)))
+
+
+def _boolean(node: ast.BoolOp) -> Iterator[Change]:
+    yield from other_operators(node, Slip.COMPARISON)
+    bitwise = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+    if len(node.values) == 2:
+        yield Change(0, Slip.OPERATOR, ast.BinOp(node.values[0], bitwise, node.values[1]))
+    for i in range(len(node.values)):
+        rest = without(node.values, i)
+        yield Change(1, Slip.COMPARISON, changed(node, values=rest) if rest[1:] else rest[0])
+
+
+def _comparison(node: ast.Compare) -> Iterator[Change]:
+    operator = type(node.ops[0])
+    for other in OTHER_OPERATORS.get(operator, ()):
+        yield Change(0, Slip.COMPARISON, changed(node, ops=[other()]), f"{operator} {other}")
+    if isinstance(inner := node.comparators[0], ast.BinOp):
+        yield Change(1, Slip.BRACKETS, changed(inner, left=changed(node, comparators=[inner.left])))
+    if isinstance(inner := node.left, ast.BinOp):
+        yield Change(1, Slip.BRACKETS, changed(inner, right=changed(node, left=inner.right)))
+
+
+def _conditional(node: ast.IfExp) -> Iterator[Change]:
+    yield Change(0, Slip.ORDER, changed(node, body=node.orelse, orelse=node.body))
+    yield from (Change(1, Slip.COMPARISON, arm) for arm in (node.body, node.orelse))
+    for arm in ("body", "orelse"):
+        yield Change(2, Slip.NUMBER, changed(node, **{arm: ast.Constant(float("nan"))}))
 
 
 def _items(node: ast.Tuple | ast.List) -> Iterator[Change]:

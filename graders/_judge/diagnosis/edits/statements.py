@@ -22,14 +22,7 @@ def changes(place: Place, context: Context) -> Iterator[Change]:
     node = place.node
     match node:
         case ast.Assign(targets=[target]):
-            name = getattr(target, "id", None)
-            if name is None or name in place.scope:
-                yield Change(1, Slip.EXTRA_STEP, ast.Pass())
-            if isinstance(target, ast.Name | ast.Attribute | ast.Subscript) and _loops(place):
-                yield Change(0, Slip.ASSIGNMENT, ast.AugAssign(target, ast.Add(), node.value))
-            if isinstance(target, ast.Tuple | ast.Name) and place.of(node.value).kind == "list":
-                for item in ("_[0]", "_[1]"):
-                    yield Change(1, Slip.INDEX, changed(node, value=expression(item, node.value)))
+            yield from _assignment(place, target)
         case ast.AugAssign():
             yield from other_operators(node)
             yield Change(0, Slip.ASSIGNMENT, ast.Assign([node.target], node.value))
@@ -48,6 +41,17 @@ def changes(place: Place, context: Context) -> Iterator[Change]:
             yield Change(rank, Slip.PLACEMENT, changed(node, body=body), line=line)
     if isinstance(node, ast.For):
         yield Change(1, Slip.LOOP, changed(node, iter=expression("list(_)[::-1]", node.iter)))
+
+
+def _assignment(place: Place, target: ast.expr) -> Iterator[Change]:
+    node, name = place.node, getattr(target, "id", None)
+    if name is None or name in place.scope:
+        yield Change(1, Slip.EXTRA_STEP, ast.Pass())
+    if isinstance(target, ast.Name | ast.Attribute | ast.Subscript) and _loops(place):
+        yield Change(0, Slip.ASSIGNMENT, ast.AugAssign(target, ast.Add(), node.value))
+    if isinstance(target, ast.Tuple | ast.Name) and place.of(node.value).kind == "list":
+        for item in ("_[0]", "_[1]"):
+            yield Change(1, Slip.INDEX, changed(node, value=expression(item, node.value)))
 
 
 def _loops(place: Place) -> list[Any]:

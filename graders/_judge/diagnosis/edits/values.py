@@ -20,10 +20,7 @@ def changes(place: Place, context: Context) -> Iterator[Change]:
         case ast.Constant(value=int(number)):
             yield from _whole_number(place, number, context)
         case ast.Constant(value=float(number)):
-            for other in dict.fromkeys((0.0, 2 * number, number / 2, -number, 1.0, 1 - number)):
-                if other != number:
-                    yield Change(1, Slip.NUMBER, repr(other), f"{number} {other}")
-            yield Change(1, Slip.NUMBER, "_torch_.nan")
+            yield from _real_number(number)
         case ast.Name(ctx=ast.Load()) if place.field != "func":
             yield from _variable(place, context)
     if place.value.kind == "int" and not isinstance(place.node, ast.Constant):
@@ -61,6 +58,13 @@ def _whole_number(place: Place, number: int, context: Context) -> Iterator[Chang
     if number > 1:
         for size in _sizes(place, number):
             yield Change(1, Slip.FIXED_VALUE, size, f"{number} {size}")
+
+
+def _real_number(number: float) -> Iterator[Change]:
+    for other in dict.fromkeys((0.0, 2 * number, number / 2, -number, 1.0, 1 - number)):
+        if other != number:
+            yield Change(1, Slip.NUMBER, repr(other), f"{number} {other}")
+    yield Change(1, Slip.NUMBER, "_torch_.nan")
 
 
 def _computed_number(place: Place, context: Context) -> Iterator[Change]:
