@@ -1,12 +1,24 @@
-"""What the shipped lessons' cases share, to check the promises that small cases cannot."""
+"""What the shipped lessons share: cases for the promises that small ones miss, and mistakes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from graders.authoring import Adder, Architecture, Case, Close, Draw, Mismatch, ModelSpec, Stage
+from graders.authoring import (
+    Adder,
+    Architecture,
+    Case,
+    Close,
+    Draw,
+    Function,
+    Mismatch,
+    Mistake,
+    ModelSpec,
+    Stage,
+)
 
 
 def tiny_adder(draw: Draw, n_layers: int = 1, n_heads: int = 2) -> Adder:
@@ -47,3 +59,8 @@ def wrong_dtype(actual: Any, expected: Tensor) -> Mismatch | None:
 class CloseWithDtype(Close):
     def __call__(self, actual: Any, expected: Any, case: Case) -> Mismatch | None:
         return super().__call__(actual, expected, case) or wrong_dtype(actual, expected)
+
+
+def slips(code: Function, *rows: tuple[str, str, str]) -> tuple[Mistake, ...]:
+    """A mistake for each (name, slip, message), which `code` makes when it is given that `slip`."""
+    return tuple(Mistake(name, message, partial(code, slip=slip)) for name, slip, message in rows)

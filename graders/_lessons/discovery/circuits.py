@@ -7,6 +7,7 @@ from functools import partial
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
+from graders._lessons.cases import slips
 from graders._lessons.discovery.scores import paired_prompts
 from graders._lessons.paths.language import TinyGPT2
 from graders.authoring import EXACT, Case, Close, Draw, Exercise, Mistake
@@ -161,32 +162,30 @@ FAITHFULNESS_CURVE = Exercise(
         "Taking one more of the ranked edges can bring many to life, but never kills one. So you "
         "can bisect for k, which matters when there are 32,491 of them.",
     ),
-    mistakes=tuple(
-        Mistake(name, message, partial(_curve, slip=slip))
-        for name, slip, message in (
-            (
-                "dead edges counted",
-                "top",
-                "You take as many top edges as the size allows. Some of those are dead, and do not "
-                "count, so there is room to go further down the ranking.",
-            ),
-            (
-                "ranked with the sign",
-                "signed",
-                "You put the highest scores first. An edge that the metric needs has a large "
-                "negative score, since patching it does harm: rank by size.",
-            ),
-            (
-                "zero taken for the baseline",
-                "ratio",
-                "You divide by the whole model's metric. The empty circuit does not score zero: it "
-                "scores what the donors do.",
-            ),
-            (
-                "the share that is lost",
-                "lost",
-                "Your scale is upside down. The whole model should get 1, and no edges 0.",
-            ),
-        )
+    mistakes=slips(
+        _curve,
+        (
+            "dead edges counted",
+            "top",
+            "You take as many top edges as the size allows. Some of those are dead, and do not "
+            "count, so there is room to go further down the ranking.",
+        ),
+        (
+            "ranked with the sign",
+            "signed",
+            "You put the highest scores first. An edge that the metric needs has a large "
+            "negative score, since patching it does harm: rank by size.",
+        ),
+        (
+            "zero taken for the baseline",
+            "ratio",
+            "You divide by the whole model's metric. The empty circuit does not score zero: it "
+            "scores what the donors do.",
+        ),
+        (
+            "the share that is lost",
+            "lost",
+            "Your scale is upside down. The whole model should get 1, and no edges 0.",
+        ),
     ),
 )

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 
 import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
+from graders._lessons.cases import slips
 from graders._lessons.paths.language import TinyGPT2, tiny_gpt2
-from graders.authoring import Case, Close, Draw, Exercise, Mistake
+from graders.authoring import Case, Close, Draw, Exercise
 from sumtrans import edges
 
 
@@ -57,34 +57,32 @@ INDUCTION_SCORES = Exercise(
         "`toks[:, :, None] == toks[:, None]` finds all copies, and `tril` keeps the earlier ones. "
         "The same mask tells you which destinations count.",
     ),
-    mistakes=tuple(
-        Mistake(name, message, partial(_induction, slip=slip))
-        for name, slip, message in (
-            (
-                "attention to the copy itself",
-                "copy",
-                "You measure attention to the earlier copy, which finds duplicate token heads. A "
-                "head that is to predict the next token must look at what came next.",
-            ),
-            (
-                "only the latest copy",
-                "latest",
-                "You follow only a token's latest copy. It may have several, and attention to what "
-                "followed any of them counts.",
-            ),
-            (
-                "every position counted",
-                "all",
-                "Your mean includes tokens that are new in their row. No head could do induction "
-                "there, so they only dilute the score.",
-            ),
-            (
-                "a mean of rows' means",
-                "by row",
-                "You average within each row first, so a repeat weighs more in a row that has few. "
-                "Every repeat in the batch should count once.",
-            ),
-        )
+    mistakes=slips(
+        _induction,
+        (
+            "attention to the copy itself",
+            "copy",
+            "You measure attention to the earlier copy, which finds duplicate token heads. A "
+            "head that is to predict the next token must look at what came next.",
+        ),
+        (
+            "only the latest copy",
+            "latest",
+            "You follow only a token's latest copy. It may have several, and attention to what "
+            "followed any of them counts.",
+        ),
+        (
+            "every position counted",
+            "all",
+            "Your mean includes tokens that are new in their row. No head could do induction "
+            "there, so they only dilute the score.",
+        ),
+        (
+            "a mean of rows' means",
+            "by row",
+            "You average within each row first, so a repeat weighs more in a row that has few. "
+            "Every repeat in the batch should count once.",
+        ),
     ),
 )
 
@@ -183,51 +181,49 @@ EDGE_ATTRIBUTION = Exercise(
         "A hook at `blocks.0.hook_resid_pre` can return the moved embeddings. Call "
         "`requires_grad_()` on them, and PyTorch tracks all that follows.",
     ),
-    mistakes=tuple(
-        Mistake(name, message, partial(_attribution, slip=slip))
-        for name, slip, message in (
-            (
-                "the whole stream's gradient",
-                "whole stream",
-                "Your gradient is that of the whole stream, so it includes everything that reads "
-                "it later. An edge's score needs the part that passes through this one receiver.",
-            ),
-            (
-                "gradient after the LayerNorm",
-                "after norm",
-                "You take the gradient at the LayerNorm's output. The senders write to the stream "
-                "before it, so it lies on the edge's path.",
-            ),
-            (
-                "edges that run backwards",
-                "no mask",
-                "You score heads against MLPs of earlier layers. The dot product exists, but the "
-                "edge does not: that MLP had finished before the head spoke.",
-            ),
-            (
-                "a head's own layer left out",
-                "own layer",
-                "You give no score from a head to the MLP of its own layer. That MLP runs after "
-                "the attention, and reads what it wrote.",
-            ),
-            (
-                "steps one too far",
-                "late",
-                "Your runs start a step from the prompts and end at the donors. The first should "
-                "be the run on `toks`, so that one step is plain attribution.",
-            ),
-            (
-                "no integration",
-                "no steps",
-                "Every step takes the gradient in the same run. The embeddings must move towards "
-                "the donors', and your hook must return them.",
-            ),
-            (
-                "steps added up",
-                "sum",
-                "You add the steps' gradients, so the scores grow with their number. Each step "
-                "covers only a part of the way.",
-            ),
-        )
+    mistakes=slips(
+        _attribution,
+        (
+            "the whole stream's gradient",
+            "whole stream",
+            "Your gradient is that of the whole stream, so it includes everything that reads "
+            "it later. An edge's score needs the part that passes through this one receiver.",
+        ),
+        (
+            "gradient after the LayerNorm",
+            "after norm",
+            "You take the gradient at the LayerNorm's output. The senders write to the stream "
+            "before it, so it lies on the edge's path.",
+        ),
+        (
+            "edges that run backwards",
+            "no mask",
+            "You score heads against MLPs of earlier layers. The dot product exists, but the "
+            "edge does not: that MLP had finished before the head spoke.",
+        ),
+        (
+            "a head's own layer left out",
+            "own layer",
+            "You give no score from a head to the MLP of its own layer. That MLP runs after "
+            "the attention, and reads what it wrote.",
+        ),
+        (
+            "steps one too far",
+            "late",
+            "Your runs start a step from the prompts and end at the donors. The first should "
+            "be the run on `toks`, so that one step is plain attribution.",
+        ),
+        (
+            "no integration",
+            "no steps",
+            "Every step takes the gradient in the same run. The embeddings must move towards "
+            "the donors', and your hook must return them.",
+        ),
+        (
+            "steps added up",
+            "sum",
+            "You add the steps' gradients, so the scores grow with their number. Each step "
+            "covers only a part of the way.",
+        ),
     ),
 )

@@ -1,14 +1,14 @@
 """The logit difference, split among everything that writes to the residual stream."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
+from graders._lessons.cases import slips
 from graders._lessons.paths.language import gpt2s_and_rows, readout, tokens
-from graders.authoring import Case, Close, Draw, Exercise, Mistake
+from graders.authoring import Case, Close, Draw, Exercise
 
 
 def logit_ledger(
@@ -55,43 +55,41 @@ LOGIT_LEDGER = Exercise(
         "Check the sum of your entries against the logit difference. If it is a little off, ask "
         "which entry does not pass through the final LayerNorm.",
     ),
-    mistakes=tuple(
-        Mistake(name, message, partial(_ledger, slip=slip))
-        for name, slip, message in (
-            (
-                "no final scale",
-                "no scale",
-                "You leave out the final LayerNorm's scale, so your entries are not in units of "
-                "logits, and do not add up to the logit difference.",
-            ),
-            (
-                "each part normalised alone",
-                "own scale",
-                "You put each part through the final LayerNorm by itself, which divides it by its "
-                "own size. The model divides all parts by one scale: that of the whole stream.",
-            ),
-            (
-                "the bias scaled",
-                "bias",
-                "You divide the unembedding's bias by the scale. It is added after LayerNorm.",
-            ),
-            (
-                "running totals",
-                "totals",
-                "You read the whole stream after each part, which is a running total. An entry is "
-                "what that one part adds.",
-            ),
-            (
-                "no position embedding",
-                "no positions",
-                "Your first entry has the token's embedding alone. The position's is in the "
-                "stream too.",
-            ),
-            (
-                "all attention first",
-                "grouped",
-                "You list every layer's attention, and then every MLP. Keep the model's own order.",
-            ),
-        )
+    mistakes=slips(
+        _ledger,
+        (
+            "no final scale",
+            "no scale",
+            "You leave out the final LayerNorm's scale, so your entries are not in units of "
+            "logits, and do not add up to the logit difference.",
+        ),
+        (
+            "each part normalised alone",
+            "own scale",
+            "You put each part through the final LayerNorm by itself, which divides it by its "
+            "own size. The model divides all parts by one scale: that of the whole stream.",
+        ),
+        (
+            "the bias scaled",
+            "bias",
+            "You divide the unembedding's bias by the scale. It is added after LayerNorm.",
+        ),
+        (
+            "running totals",
+            "totals",
+            "You read the whole stream after each part, which is a running total. An entry is "
+            "what that one part adds.",
+        ),
+        (
+            "no position embedding",
+            "no positions",
+            "Your first entry has the token's embedding alone. The position's is in the "
+            "stream too.",
+        ),
+        (
+            "all attention first",
+            "grouped",
+            "You list every layer's attention, and then every MLP. Keep the model's own order.",
+        ),
     ),
 )

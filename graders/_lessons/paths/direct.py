@@ -1,13 +1,13 @@
 """The logit difference, and each head's direct share of it."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
+from graders._lessons.cases import slips
 from graders._lessons.paths.language import models_and_rows, readout, tokens
 from graders.authoring import Case, Close, Draw, Exercise, Function, Mistake, Unfit, through
 from sumtrans import patching
@@ -117,44 +117,42 @@ DIRECT_ATTRIBUTION = Exercise(
         '`cache["z", layer]` is `[batch, seq, head, d_head]`, and `model.W_O` is '
         "`[layer, head, d_head, d_model]`. Take the mean over the batch last.",
     ),
-    mistakes=tuple(
-        Mistake(name, message, partial(_attribution, slip=slip))
-        for name, slip, message in (
-            (
-                "no final scale",
-                "no scale",
-                "You go straight from a head's output to the unembedding. The final LayerNorm "
-                "lies between them, so your numbers are not in units of logits.",
-            ),
-            (
-                "each head normalised alone",
-                "own scale",
-                "You normalise each head's output by its own size, which makes a whisper as loud "
-                "as a shout. The model divides all parts by one scale: that of the whole stream.",
-            ),
-            (
-                "one scale for all rows",
-                "mean scale",
-                "You divide by the batch's mean scale. Each row was normalised by its own.",
-            ),
-            (
-                "one direction for all rows",
-                "mean direction",
-                "You average over the batch before the dot product. Each row has its own two "
-                "tokens, so its output must meet its own direction first.",
-            ),
-            (
-                "the right token alone",
-                "right only",
-                "You measure what a head adds to the right token's logit. It may add as much to "
-                "the wrong token's, and only the difference counts.",
-            ),
-            (
-                "b_O given to each head",
-                "bias",
-                "You add the layer's output bias to every head. It is added once for the whole "
-                "layer, and belongs to none of them.",
-            ),
-        )
+    mistakes=slips(
+        _attribution,
+        (
+            "no final scale",
+            "no scale",
+            "You go straight from a head's output to the unembedding. The final LayerNorm "
+            "lies between them, so your numbers are not in units of logits.",
+        ),
+        (
+            "each head normalised alone",
+            "own scale",
+            "You normalise each head's output by its own size, which makes a whisper as loud "
+            "as a shout. The model divides all parts by one scale: that of the whole stream.",
+        ),
+        (
+            "one scale for all rows",
+            "mean scale",
+            "You divide by the batch's mean scale. Each row was normalised by its own.",
+        ),
+        (
+            "one direction for all rows",
+            "mean direction",
+            "You average over the batch before the dot product. Each row has its own two "
+            "tokens, so its output must meet its own direction first.",
+        ),
+        (
+            "the right token alone",
+            "right only",
+            "You measure what a head adds to the right token's logit. It may add as much to "
+            "the wrong token's, and only the difference counts.",
+        ),
+        (
+            "b_O given to each head",
+            "bias",
+            "You add the layer's output bias to every head. It is added once for the whole "
+            "layer, and belongs to none of them.",
+        ),
     ),
 )

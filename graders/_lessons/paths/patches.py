@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
-from graders._lessons.cases import Hooked, tiny_adder
+from graders._lessons.cases import Hooked, slips, tiny_adder
 from graders._lessons.paths.language import models_and_rows, tiny_gpt2, tokens
 from graders.authoring import Case, Close, Draw, Exercise, Mistake, ModelSpec
 from sumtrans import patching
@@ -89,55 +89,53 @@ PATH_PATCH = Exercise(
         "come before its z, so holding a receiver's z does not stop you from recording its input.",
         "`with model.hooks(fwd_hooks=...)` lets you call `run_with_cache` while your hooks are on.",
     ),
-    mistakes=tuple(
-        Mistake(name, message, partial(_path_patch, slip=slip))
-        for name, slip, message in (
-            (
-                "other heads not held",
-                "free",
-                "In step 1 the other heads are free to react, so a head in between can relay the "
-                "change. The receivers should hear it from the senders alone.",
-            ),
-            (
-                "MLPs held",
-                "mlps",
-                "In step 1 you hold the MLPs too. Only heads are held: a path may cross an MLP.",
-            ),
-            (
-                "receivers patched from the donor",
-                "donor",
-                "You give the receivers their inputs from the donor's own run. Those hold all "
-                "that differs in the donor, and not just what the senders said.",
-            ),
-            (
-                "senders still patched",
-                "senders stay",
-                "The senders are still patched in step 2, so everyone hears them. In that run, "
-                "only the receivers' inputs are replaced.",
-            ),
-            (
-                "step 2 left out",
-                "one step",
-                "You return the logits of step 1. With every z held, the receivers cannot act on "
-                "what they hear: that takes a second run.",
-            ),
-            (
-                "the whole layer receives",
-                "layer",
-                "You replace an input for all the heads of a layer. A receiver is one head.",
-            ),
-            (
-                "senders at every position",
-                "all pos",
-                "You patch a sending head at every position. A sender is a site, with one.",
-            ),
-            (
-                "one position for each head",
-                "one pos",
-                "Where a head sends from several positions, you patch only the last of them. "
-                "Every site in `senders` sends: a table with one entry for each head loses some.",
-            ),
-        )
+    mistakes=slips(
+        _path_patch,
+        (
+            "other heads not held",
+            "free",
+            "In step 1 the other heads are free to react, so a head in between can relay the "
+            "change. The receivers should hear it from the senders alone.",
+        ),
+        (
+            "MLPs held",
+            "mlps",
+            "In step 1 you hold the MLPs too. Only heads are held: a path may cross an MLP.",
+        ),
+        (
+            "receivers patched from the donor",
+            "donor",
+            "You give the receivers their inputs from the donor's own run. Those hold all "
+            "that differs in the donor, and not just what the senders said.",
+        ),
+        (
+            "senders still patched",
+            "senders stay",
+            "The senders are still patched in step 2, so everyone hears them. In that run, "
+            "only the receivers' inputs are replaced.",
+        ),
+        (
+            "step 2 left out",
+            "one step",
+            "You return the logits of step 1. With every z held, the receivers cannot act on "
+            "what they hear: that takes a second run.",
+        ),
+        (
+            "the whole layer receives",
+            "layer",
+            "You replace an input for all the heads of a layer. A receiver is one head.",
+        ),
+        (
+            "senders at every position",
+            "all pos",
+            "You patch a sending head at every position. A sender is a site, with one.",
+        ),
+        (
+            "one position for each head",
+            "one pos",
+            "Where a head sends from several positions, you patch only the last of them. "
+            "Every site in `senders` sends: a table with one entry for each head loses some.",
+        ),
     ),
 )
 
