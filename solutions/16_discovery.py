@@ -397,9 +397,9 @@ def search_edges(
 
     The check gives you a carry into some digit of a trained adder, whose heads may be in any order,
     with 64 pairs and a budget of 10. It then runs your circuit on 300 other pairs. A near miss
-    earns part of the credit. You may use the whole module `edges`. Each call has time for about 200
-    runs of the model, and `edges.faithfulness(model, toks, donor_toks, metric, circuits)` scores a
-    list of circuits.
+    earns up to half of the points. You may use the whole module `edges`. Each call has time for
+    about 200 runs of the model, and `edges.faithfulness(model, toks, donor_toks, metric, circuits)`
+    scores a list of circuits.
 
     >>> found = search_edges(model, toks, donor_toks, metric, 3)
     >>> len(found) <= 3, set(found) < set(edges.all_edges(model))
@@ -466,7 +466,7 @@ def greater_than_circuit() -> list[Edge]:
 
     The check runs your circuit on 32 prompts about years of the 1600s and 1700s, with donors and a
     metric like ours, but in four sentences that you have not seen. A course marks it on yet others.
-    Below the goal, the credit falls evenly with faithfulness, to none at 0.35.
+    A miss earns up to half of the points, which fall evenly with faithfulness to none at 0.35.
 
     >>> circuit = greater_than_circuit()
     >>> len(circuit) <= 60, any(receiver == "logits" for _, receiver in circuit)
@@ -504,6 +504,8 @@ circuit = greater_than_circuit()
 plots.circuit(circuit, integrated, title="Your circuit for greater-than")
 
 # %% [markdown]
+# <details><summary>Once you have passed: what our circuit shows</summary>
+#
 # Read your graph from the bottom. In ours, the first MLPs and three heads of layer 0 work on the
 # year's last two digits. Seven heads of layers 5 to 9 take that in through their values alone, and
 # hand it to the MLPs of layers 8 to 11, which write most of the answer. And four of those heads are
@@ -512,6 +514,8 @@ plots.circuit(circuit, integrated, title="Your circuit for greater-than")
 #
 # No edge of ours enters a query or a key. That does not mean that it is unimportant where the heads
 # look: they look at the same place in the donors.
+#
+# </details>
 #
 # **Question 2.** A colleague reads your result as "these edges are all that GPT-2 needs to compare
 # years, and the higher the faithfulness, the truer the circuit". Give one reason to doubt each half

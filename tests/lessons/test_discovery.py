@@ -5,8 +5,9 @@ import pytest
 
 from graders._catalogue.proof import verdict
 from graders._lessons.discovery import years
-from graders._lessons.discovery.goals import GREATER_THAN_CIRCUIT, _circuit
+from graders._lessons.discovery.goals import GREATER_THAN_CIRCUIT
 from graders.authoring import Draw
+from tests.lessons.answers.discovery import solved_circuit
 
 
 def judged(result):
@@ -17,7 +18,7 @@ def test_without_the_download_it_is_held(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     for name in "_gpt2", "_task", "faithfulness":
         monkeypatch.setattr(years, name, getattr(years, name).__wrapped__)
-    found = judged(_circuit())
+    found = judged([("embed", "logits")])
     assert found.status == "unjudged" and "GPT-2 is not downloaded" in found.message
 
 
@@ -47,6 +48,7 @@ def test_a_course_uses_other_sentences_than_the_public_ones():
 
 @pytest.mark.slow
 def test_credit_follows_faithfulness():
-    found = judged([edge for edge in _circuit() if "mlp11" not in edge])
-    assert 0 < found.points < GREATER_THAN_CIRCUIT.points and "the goal is 0.77" in found.message
+    found = judged([edge for edge in solved_circuit() if "mlp11" not in edge])
+    assert 0 < found.points < GREATER_THAN_CIRCUIT.points / 2
+    assert "the goal is 0.77" in found.message
     assert "no edge ('12.0', 'logits')" in judged([("embed", "logits"), ("12.0", "logits")]).message

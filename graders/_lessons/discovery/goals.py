@@ -20,7 +20,10 @@ _Metric = Callable[[Tensor], Tensor]
 def _judged(
     result: Any, budget: int, measure: Callable[[frozenset[Edge]], float], goal: float, floor: float
 ) -> Mismatch | str | None:
-    """Full credit from `goal` up, and a share of it that rises evenly from none at `floor`."""
+    """Full credit from `goal` up. Below it, credit rises evenly from none at `floor` to half.
+
+    The lesson's own demonstrations come close to each goal, so the last step is most of the work.
+    """
     if not isinstance(result, list | tuple):
         return f"Return a list of (sender, receiver), not {type(result).__name__}."
     try:
@@ -42,7 +45,7 @@ def _judged(
         text += f" It has {len(live)} live edges, of the {budget} that you may use."
     else:
         text += " All its edges are live, so exchange some: a large score need not help a circuit."
-    return partly(max(0, (found - floor) / (goal - floor)), text)
+    return partly(max(0, (found - floor) / (goal - floor)) / 2, text)
 
 
 def search_edges(
@@ -125,35 +128,9 @@ SEARCH_EDGES = Exercise(
     ),
 )
 
-_SENDERS = {
-    "0.1.v": "embed",
-    "0.3.v": "embed",
-    "0.5.v": "embed",
-    "mlp0": "embed",
-    "mlp1": "0.1 mlp0",
-    "mlp2": "embed mlp0",
-    "mlp3": "0.1 mlp0 mlp1",
-    "5.1.v": "0.1 mlp0",
-    "5.5.v": "mlp0 mlp2",
-    "6.9.v": "0.1 mlp0",
-    "7.10.v": "0.1 mlp0 mlp2",
-    "8.8.v": "mlp0",
-    "8.11.v": "0.1 mlp0 mlp1 mlp3",
-    "mlp8": "5.1 5.5 6.9 7.10 8.8 8.11",
-    "9.1.v": "0.1 0.3 0.5 mlp0 mlp1 mlp2 mlp3",
-    "mlp9": "5.5 7.10 8.11 mlp8 9.1",
-    "mlp10": "5.1 7.10 8.11 mlp8 9.1 mlp9",
-    "mlp11": "mlp8 9.1 mlp9 mlp10",
-    "logits": "mlp8 9.1 mlp9 mlp10 mlp11",
-}
 
-
-def greater_than_circuit() -> list[Edge]:
-    return _circuit()
-
-
-def _circuit() -> list[Edge]:
-    return [(u, receiver) for receiver, senders in _SENDERS.items() for u in senders.split()]
+def greater_than_circuit() -> None:
+    """Only names the exercise: an experiment runs no reference. The circuit is in the solution."""
 
 
 def _test_years(result: Any, case: Case) -> Mismatch | str | None:
@@ -178,17 +155,17 @@ GREATER_THAN_CIRCUIT = Exercise(
         Mistake(
             "receiver before sender",
             "Your edges are back to front.",
-            lambda: [edge[::-1] for edge in _circuit()],
+            lambda: [("mlp0", "embed"), ("logits", "mlp0")],
         ),
         Mistake(
             "the embedding left out",
             "Nothing brings the prompt into your circuit.",
-            lambda: [edge for edge in _circuit() if edge[0] != "embed"],
+            lambda: [("mlp0", "9.1.v"), ("9.1", "logits")],
         ),
         Mistake(
             "the first MLP left out",
             "The heads read the year from the first MLP, which your circuit lacks.",
-            lambda: [edge for edge in _circuit() if "mlp0" not in edge],
+            lambda: [("embed", "9.1.v"), ("9.1", "logits")],
         ),
     ),
 )

@@ -4,8 +4,8 @@ from itertools import combinations, product
 
 import torch
 
-from graders._lessons.discovery.goals import _circuit
 from sumtrans import edges, patching
+from tests.lessons import solved
 
 
 def induction_scores__loops(model, toks):
@@ -143,9 +143,13 @@ def search_edges__every_way_to_fill_up(model, toks, donor_toks, metric, budget):
     return circuits[edges.faithfulness(*task, circuits).argmax()]
 
 
+def solved_circuit():
+    return solved.namespace("16_discovery")["greater_than_circuit"]()
+
+
 def greater_than_circuit__pasted_lists():
-    return [list(edge) for edge in sorted(_circuit())]
+    return [list(edge) for edge in sorted(solved_circuit())]
 
 
 def greater_than_circuit__other_edges():
-    return [*_circuit(), ("6.9", "mlp9"), ("mlp1", "6.9.v")]
+    return [*solved_circuit(), ("6.9", "mlp9"), ("mlp1", "6.9.v")]
