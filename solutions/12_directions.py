@@ -390,7 +390,7 @@ plots.lines(
 # %% [markdown]
 # None does. A push that is strong enough for the sums without a carry takes the others far past
 # anything that the model has seen, and breaks them. The best strength gets under 85% of all the
-# sums. Setting the coordinate gets more than 99%.
+# sums. Our `steer_carry` gets more than 99%.
 #
 # ## Where it stops being a direction
 #
@@ -540,15 +540,14 @@ def is_illusion(
 
 
 # %% [markdown]
-# Here are two controls, on the suspect and on the true carry head at the same four positions. One
-# swaps the whole place. The other cuts the direction into its four positions, and swaps the pieces
-# as four separate directions, so that no position can pass anything to another.
+# We ask for your verdict on the suspect, and on the true carry head at the same four positions. The
+# figure has a cruder control, which swaps the whole place.
 
 # %%
 busy = Place(idle.hook, idle.pos, head=2)
-controls = {"the direction": [], "the whole place": [], "each position by itself": []}
+controls = {"the direction": [], "the whole place": []}
 for place, direction in (idle, suspect), (busy, mean_difference(read(model, toks, busy), carried)):
-    swaps = direction[:, None], torch.eye(96), torch.block_diag(*direction.view(4, -1, 1))
+    swaps = direction[:, None], torch.eye(96)
     for name, swap in zip(controls, swaps, strict=True):
         controls[name].append(interchange_accuracy(model, fresh, donors, 2, place, swap))
     verdict = is_illusion(model, fresh[:400], 2, place, direction)
@@ -557,12 +556,20 @@ plots.bars(
     controls,
     x=["head 0.1", "head 0.2"],
     y_title="interchange accuracy",
-    title="An illusion and an honest direction, under two controls",
+    title="An illusion and an honest direction, and their whole places",
 )
 
 # %% [markdown]
-# The honest direction stays above 97% under both. The suspect falls below 1% under both: giving
+# The honest head stays above 97% when all of it is swapped. The suspect falls below 1%: giving
 # head 0.1 *all* of the donor's values does less than giving it one direction of them.
+#
+# <details><summary>Once you have passed: our control</summary>
+#
+# We cut the direction into its four positions, and swap the pieces as four separate directions, so
+# that no position can pass anything to another. The honest direction still scores above 97%, and
+# the suspect under 1%.
+#
+# </details>
 #
 # **Question 2.** Earlier, the whole row also scored worse than one direction, and we took that as
 # no fault of the direction. What is different here? Then say why "swap the whole place" would not

@@ -346,10 +346,14 @@ plots.bars(
 )
 
 # %% [markdown]
+# <details><summary>Once you have passed: the neurons that we chose</summary>
+#
 # With frequency 3 alone, about 49% of the sums miss by 3. With frequency 2 alone, about 28% miss by
 # 5, which the random control does in under 15%. The second result is the less clean. The neurons
 # are not pure waves, and with some of them gone, the terms in A alone and in B alone no longer
 # cancel.
+#
+# </details>
 #
 # ## And the carry?
 #
@@ -417,9 +421,14 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# Ours uses one frequency, and is the formula above and nothing more. It is not the only way: four
-# neurons can add the numbers as numbers, and take off $p$ when the total is too large. Which does
-# training find, and when?
+# <details><summary>Once you have passed: two ways to build it</summary>
+#
+# Ours uses one frequency, and is the formula above and nothing more. Or four neurons can add the
+# numbers as numbers, and take off $p$ when the total is too large.
+#
+# </details>
+#
+# There is more than one way to build it. Which does training find, and when?
 #
 # ## Grokking
 #
@@ -495,7 +504,7 @@ plots.scatter(
 
 # %% [markdown]
 # The median neuron is within 0.1 radians of the diagonal, where unrelated phases would put it near
-# $\pi / 2$. Training has found your construction, once for each key frequency.
+# $\pi / 2$. Training has found the same formula, once for each key frequency.
 #
 # ## Progress that the accuracy hides
 #

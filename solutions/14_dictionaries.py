@@ -527,6 +527,8 @@ plots.scatter(
 )
 
 # %% [markdown]
+# <details><summary>Once you have passed: which dictionaries find the carry, and why</summary>
+#
 # The trend runs the wrong way. With 4 or 8 latents a dictionary explains under 95% of the variance,
 # and on some seeds, though not on all, one latent moves the carry in more than 90% of the pairs.
 # That rivals a direction trained on labels. With 64 latents it explains more than 99%, and its best
@@ -537,6 +539,8 @@ plots.scatter(
 # these digits" and another for "a carry, and those", since each then does two jobs for one of the
 # $k$ places. That is what our six did: each also depends on A2 and B2, or on C1. The carry is still
 # in the dictionary, but no one entry is the carry.
+#
+# </details>
 #
 # **Question 2.** The planted features were found by a dictionary with more latents than dimensions.
 # The carry came out as one latent only with far fewer. What is different about the carry? And since

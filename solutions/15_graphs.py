@@ -447,9 +447,13 @@ plots.bars(
 )
 
 # %% [markdown]
+# <details><summary>Once you have passed: the latents that we chose</summary>
+#
 # The two strongest edges break C2 in more than 75% of the sums. The two most active latents do so
 # in about 46%, two at random in under 30%, and the two weakest edges in under 2%. So the edges do
 # predict what an intervention will do, and better than the latents' values do.
+#
+# </details>
 #
 # That was the easy half, since only a LayerNorm stands between these latents and the logits. The
 # edges from the tokens pass through frozen attention. Our graph made two odd claims: that A3 hardly

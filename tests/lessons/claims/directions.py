@@ -70,7 +70,7 @@ def editing(ns):
     ]
     best = torch.cat([ns.pushed, torch.stack(finer)]).mean(1)
     yield f"The best strength gets under {below(best, 0.85)}"
-    yield f"Setting the coordinate gets more than {above(ns.steered, 0.99)}"
+    yield f"Our `steer_carry` gets more than {above(ns.steered, 0.99)}"
     early, late = ns.agreement
     assert early.min() > 0.9 and late.diagonal(5).max() < 0
     yield "every cosine is above 0.9"
@@ -92,8 +92,12 @@ def illusion(ns):
 
     swapped = logits_with(ns.model, ns.fresh, ns.idle, read(ns.model, ns.donors, ns.idle))
     above((swapped.argmax(-1) == ns.fresh_answer)[:, 2].float().mean(), 0.99)
-    _, (whole, honest_whole), (_, honest_apart) = ns.controls.values()
+    whole, honest_whole = ns.controls["the whole place"]
+    yield f"stays above {above(honest_whole, 0.97)} when all of it is swapped"
+    yield f"The suspect falls below {below(whole, 0.01)}"
+    honest = ns.mean_difference(read(ns.model, ns.toks, ns.busy), ns.carried)
+    honest_apart = score(ns, ns.busy, torch.block_diag(*honest.view(4, -1, 1)))
     apart = [score(ns, ns.idle, torch.block_diag(*v.view(4, -1, 1))) for v in suspects]
-    yield f"stays above {above([honest_whole, honest_apart], 0.97)} under both"
-    yield f"falls below {below([whole, *apart], 0.01)} under both"
+    yield f"still scores above {above(honest_apart, 0.97)}"
+    yield f"the suspect under {below(apart, 0.01)}"
     above(score(ns, Place(ns.idle.hook, ns.idle.pos), torch.eye(288)), 0.25)
