@@ -124,7 +124,7 @@ def overwrite(where: tuple[int | slice | Tensor, ...], source: Tensor) -> Callab
 
 
 def widened(values: Tensor) -> Tensor:
-    """In float32 at least: a sum of many half-precision terms keeps few digits."""
+    """The tensor in float32 at least: a sum of many half-precision terms keeps few digits."""
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 

@@ -90,7 +90,7 @@ def position(model: TransformerBridge, value: Position) -> int:
 
 
 def position_among(seq: int, value: Position) -> int:
-    """The same, in a sum that is `seq` tokens long."""
+    """The index of a position, given by index or by label, in a sum of `seq` tokens."""
     if not isinstance(value, str):
         return index("position", value, seq)
     labels = position_labels(_num_digits(seq))

@@ -1,4 +1,4 @@
-"""A shipped adder in disguise, for open exercises.
+"""A shipped adder with one axis of its weights reordered, for open exercises.
 
 A course's seed only reorders one axis of the weights. The model computes the same function, so a
 method scores the same in every course, though a remembered vector does not.

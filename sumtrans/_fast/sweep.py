@@ -20,7 +20,7 @@ _Logits = Float[Tensor, "vocab answer_digit head batch"]
 
 
 def serves(model: TransformerBridge) -> bool:
-    """This pass works from the weights of attention alone, so it knows no MLPs and no hooks."""
+    """True for a model with no MLPs and no hooks: this pass reads only attention's weights."""
     return model.cfg.attn_only and not has_hooks(model)
 
 

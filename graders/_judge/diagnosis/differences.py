@@ -41,7 +41,7 @@ def is_constant(trials: Sequence[Trial]) -> bool:
 
 
 def indices(chosen: Iterable[int]) -> str:
-    """Such as "0, 2 and 5 to 13"."""
+    """The indices in words, such as "0, 2 and 5 to 13"."""
     runs: list[list[int]] = []
     for i in sorted(chosen):
         if runs and i == runs[-1][-1] + 1:

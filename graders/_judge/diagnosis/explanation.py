@@ -48,8 +48,9 @@ def explain(attempt: Attempt, failure: Failure, sound: Sequence[str]) -> Failure
 
 
 def _search(attempt: Attempt, failure: Failure, sound: Sequence[str]) -> Findings:
-    """Where many results are right, an edit that reaches one need not have touched the slip.
+    """Search for a repair, if the exercise allows it.
 
+    Where many results are right, an edit that reaches one need not have touched the slip.
     Where students are judged on models of their own, a search could find the answer for them.
     """
     key = attempt.key

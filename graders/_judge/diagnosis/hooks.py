@@ -40,7 +40,7 @@ def _forms(changes: Sequence[HookChange]) -> list[tuple[str, tuple[int, ...], in
 
 
 def _difference(yours: Sequence[HookChange], right: Sequence[HookChange]) -> str | None:
-    """None if the answer hooks other points than the reference, which may be a matter of style."""
+    """How the changes differ, in words. None if other points are hooked, which may be style."""
     own, wanted = (sorted({change.point for change in side}) for side in (yours, right))
     runs, right_runs = (len({change.run for change in side}) for side in (yours, right))
     if own != wanted or right_runs != 1:

@@ -17,7 +17,7 @@ from graders._judge.instances import USE
 
 @dataclass(frozen=True)
 class Pair:
-    """Yours and the expected, in float64."""
+    """The actual result `a` and the expected one `e`, in float64."""
 
     a: Tensor
     e: Tensor

@@ -95,7 +95,7 @@ def encode(report: Report, outcomes: list[Outcome]) -> bytes:
 
 
 def decode(data: bytes) -> tuple[Report, list[Outcome]]:
-    """Raises ValueError."""
+    """Read a report and its outcomes from untrusted bytes. Raises ValueError."""
     head, _, rest = data[:_MAX_BYTES].partition(b"\n")
     report = _REPORT.validate_json(head)
     if any(not 0 <= i < report.outcomes for tried in report.tried for i in tried.results):

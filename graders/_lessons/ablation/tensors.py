@@ -36,7 +36,7 @@ def _losses(
 
 
 def _capped(actual: Tensor, expected: Tensor, case: Case) -> bool:
-    """Whatever the epsilon."""
+    """True if the losses are capped, as by log(p + epsilon) with any epsilon."""
     gap = expected - actual
     return bool((gap > -1e-2).all() and (gap[expected < 5] < 1e-2).all() and actual.max() < 110)
 

@@ -209,7 +209,7 @@ def _lens_cases(draw: Draw) -> Iterator[Case]:
 
 
 class _CloseToEither(Close):
-    """LayerNorm's epsilon only guards a division, so an answer may leave it out."""
+    """Accepts results with or without LayerNorm's epsilon, which only guards a division."""
 
     def __call__(self, actual: Any, expected: Tensor, case: Case) -> Mismatch | None:
         if not super().__call__(actual, case["_without_epsilon"], case):

@@ -24,7 +24,7 @@ def stream(toks: Tensor) -> Tensor:
 
 
 def find_carry_latent(model: TransformerBridge, toks: Tensor, k: int) -> tuple[TopKDictionary, int]:
-    """About half of the smallest dictionaries have such a latent, so an answer must try several."""
+    """Train small dictionaries until one has a latent for the carry, as about half do."""
     for seed in range(12):
         pair = _trained(model, toks, k, k + 1, seed, steps=600)
         if _accuracy(model, toks[:600], *pair) > 0.95:

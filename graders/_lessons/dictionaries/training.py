@@ -17,7 +17,7 @@ Weights = dict[str, Tensor]
 
 
 def train_autoencoder(x: Tensor, n_latents: int, k: int) -> TopKDictionary:
-    """Each call differs, as a learner's does: this stands in for answers that train again."""
+    """The library's training on a random seed, so that each call differs, as a learner's does."""
     seed = int(torch.randint(2**31, ()))
     return dictionaries.train_autoencoder(x, n_latents, k, steps=600, seed=seed)
 

@@ -163,7 +163,7 @@ def _half_way(*args: Any) -> Tensor:
 
 
 def _is_under_way(result: Tensor, _: Tensor, case: Case) -> bool:
-    """Progress is judged in the stream alone: at the idle head, a slow search shows none."""
+    """A search stopped too soon. The idle head shows no progress, so any miss counts."""
     if (likeness := _likeness(result, case)) > 0.99:
         return False
     return case["place"].head is not None or likeness >= 0.5 or _accuracy(result, case) >= 0.05

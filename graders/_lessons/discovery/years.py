@@ -47,7 +47,7 @@ def faithfulness(circuit: frozenset[edges.Edge], spans: Spans) -> float:
 
 @cache
 def _gpt2() -> TransformerBridge:
-    """Unprocessed, which changes no circuit, so that it fits beside a notebook's own copy."""
+    """GPT-2, unprocessed: that changes no circuit, and leaves memory for a notebook's own copy."""
     try:
         return load_gpt2(download=False, process=False)
     except ConnectionError:

@@ -80,7 +80,7 @@ ATTENTION_BETWEEN = Exercise(
 
 @dataclass(frozen=True)
 class _Mirrored(TinyGPT2):
-    """Its attention is as sharp as a trained model's, and some axes of q and k are negated."""
+    """A model with attention as sharp as a trained one's, and some axes of q and k negated."""
 
     signs: int = 0
     """The seed that chooses them."""

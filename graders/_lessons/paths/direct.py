@@ -14,7 +14,7 @@ from sumtrans import patching
 
 
 def gradient(answer: Function, logits: Tensor, *readout: Any) -> Tensor | None:
-    """Of the answer's result, as attribution patching takes it."""
+    """The gradient of the answer's result in the logits, as attribution patching takes it."""
     result = answer(logits := logits.clone().requires_grad_(), *readout)
     if result is None:
         return None

@@ -135,7 +135,7 @@ def _symptom(probe: list[Tensor], expected: list[Tensor], case: Case) -> str | N
 
 
 def _mistake(name: str, message: str, code: Function) -> Mistake:
-    """No two learners' wrong probes are alike, so each mistake is known by its symptom."""
+    """A mistake that is recognised by its symptom, since no two wrong probes are alike."""
 
     def recognise(actual: Any, expected: Any, case: Case) -> bool:
         return "_real" not in case or _symptom(actual, expected, case) == name

@@ -102,7 +102,7 @@ def _unembed_cases(draw: Draw) -> Iterator[Case]:
 
 
 def _gives_v(actual: list[Tensor], expected: list[Tensor], case: Case) -> bool:
-    """The rows of V mix all the arbitrary signs, so no one output stands for this mistake."""
+    """Recognise V given for Vh. Its rows mix the arbitrary signs, so no one output matches."""
     return not _SAME_SVD([*actual[:2], actual[2].mT], expected, case)
 
 

@@ -32,7 +32,7 @@ _FEWEST_EDITS = 60
 
 @dataclass(frozen=True)
 class Request:
-    """Edits have no names but their places in the list that watching a case gives."""
+    """Which edits to run on which cases. An edit is its index in the watched run's list."""
 
     forbidden: Sequence[Function]
     borrowed: Mapping[str, Function]
@@ -110,7 +110,7 @@ def _trimmed(result: Outcome) -> Outcome:
 
 @contextmanager
 def _silent_libraries() -> Iterator[None]:
-    """Given NaN, LAPACK complains past Python, straight to the process's output."""
+    """Discard the process's own output, to which LAPACK writes directly when it is given NaN."""
     with ExitStack() as stack:
         with suppress(OSError), Path(os.devnull).open("wb") as nothing:
             for stream in (1, 2):

@@ -75,7 +75,7 @@ def remember(call: ast.Call) -> None:
 
 
 def _tensors(result: Any) -> list[Tensor]:
-    """Those of a tensor, or of a tuple of tensors and caches. Nothing else is kept."""
+    """The tensors in a tensor, a cache or a tuple of those. No other result is remembered."""
     if isinstance(result, Tensor):
         return [result]
     if hasattr(result, "cache_dict"):

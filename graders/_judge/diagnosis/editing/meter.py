@@ -27,7 +27,7 @@ _SLOW_MACHINE = 10
 
 
 class Overrun(BaseException):
-    """Not an Exception, so that the learner's `except Exception` lets it through."""
+    """Edited code did too much work. A BaseException, so that `except Exception` lets it by."""
 
 
 class Meter:
@@ -62,7 +62,7 @@ class Meter:
 
     @contextmanager
     def counting_passes(self) -> Iterator[None]:
-        """Meanwhile each call of a PyTorch module is work too, and each backward pass."""
+        """Within this context, count each call of a PyTorch module and each backward pass."""
         backward = torch.autograd.backward
 
         def counted(*args: Any, **kwargs: Any) -> None:
@@ -96,7 +96,7 @@ class Meter:
             self.tick(work)
 
     def _memory(self) -> int:
-        """0 in a sandbox that hides it, which has a limit of its own."""
+        """Resident bytes; 0 in a sandbox that hides them, which has a limit of its own."""
         return self._process.memory_info().rss if self._process else 0
 
 

@@ -74,7 +74,7 @@ class Source:
         return compile(ast.Module([tree], []), filename, "exec", dont_inherit=True)
 
     def fresh_globals(self) -> Namespace:
-        """A run may change these as it likes: the notebook's own are out of its reach."""
+        """Copies of the globals, so that a run cannot change the notebook's own."""
         mutable = list | dict | set | tuple | torch.Tensor | np.ndarray
         return {
             name: copy.deepcopy(value) if isinstance(value, mutable) else value

@@ -31,7 +31,7 @@ class Watcher:
 
     @contextmanager
     def inserted(self, tree: ast.FunctionDef) -> Iterator[None]:
-        """Meanwhile the tree hands each expression's value to this watcher."""
+        """Within this context, the tree hands each expression's value to this watcher."""
         chosen = {node: slot for node, slot in slots(tree).items() if _has_value(node, slot)}
         for node, slot in chosen.items():
             assert isinstance(node, ast.expr)
@@ -104,6 +104,6 @@ def _has_value(node: ast.AST, slot: Slot) -> bool:
 
 
 def _computes(node: ast.expr) -> bool:
-    """`torch.empty` may hold anything, and `torch.full` or a mask holds NaN on purpose."""
+    """False where NaN is no fault: `torch.empty`, `torch.full` and masks may hold it."""
     fills = any(word in called_name(node) for word in ("empty", "full", "fill"))
     return isinstance(node, ast.BinOp | ast.Call) and not fills

@@ -87,7 +87,7 @@ class WorkingCopy:
         return edits.likeliest_first(places, text, outcome.trace)
 
     def remember_costly_calls(self) -> None:
-        """Call this last: the trees no longer look as the learner wrote them."""
+        """Wrap each costly call in a memo. Do this last, as it rewrites the learner's trees."""
         for node in self._slots:
             if self._is_costly(node):
                 remember(node)

@@ -103,7 +103,7 @@ class Slot:
 
 
 def slots(*trees: ast.AST) -> dict[ast.AST, Slot]:
-    """Of each node below the trees, in the order of the text."""
+    """The slot of each node below the trees, in the order of the text."""
     found: dict[ast.AST, Slot] = {}
     for tree in trees:
         for field, value in ast.iter_fields(tree):
@@ -129,7 +129,7 @@ class Edit:
 
     @contextmanager
     def applied(self, slots: Mapping[ast.AST, Slot]) -> Iterator[None]:
-        """Meanwhile the tree holds the new nodes, which share what they keep with the old."""
+        """Within this context the tree holds the new nodes, which share children with the old."""
         with ExitStack() as undo:
             for place, change in self.parts:
                 undo.callback(slots[place.node].put, place.node)
@@ -138,12 +138,12 @@ class Edit:
 
 
 def is_tick(node: ast.AST) -> bool:
-    """Did the meter put it into the code?"""
+    """True for a statement that the meter added to count work."""
     return hasattr(node, "is_tick")
 
 
 def blamed_line(node: Any) -> int:
-    """In a chain of methods over several lines, a call stands on the line of its own name."""
+    """The line to show. In a chain of methods over several lines, that of the call's name."""
     named = node.func if isinstance(node, ast.Call) else node
     return (named.end_lineno or named.lineno) if isinstance(named, ast.Attribute) else node.lineno
 
