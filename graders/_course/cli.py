@@ -12,12 +12,11 @@ from graders._course.commands import (
     lessons,
     mark,
     setup,
-    status,
 )
 
 app = typer.Typer(help="Run the course for a class, on nbgrader.", no_args_is_help=True)
 for command in (
-    setup.init, setup.release, setup.restore, status.status,
+    setup.init, setup.release, setup.restore, setup.status,
     assign.assign, lessons.new, lessons.prove, collect.collect, grade.grade, mark.mark,
     export.export, feedback.feedback, gradescope.gradescope,
 ):  # fmt: skip

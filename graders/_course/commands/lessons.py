@@ -40,17 +40,15 @@ def prove(
     """Test your own lessons' graders: solutions must pass, and mistakes and mutants fail."""
     from graders._catalogue.names import OWN_LESSONS
     from graders._course.marking import rubric
+    from graders._course.model.students import choose
     from graders._course.store import open_course
 
     course = open_course(directory)
-    lessons = [one for one in course.catalogue.values() if one.folder]
-    chosen = [one for one in lessons if not name or one.name.casefold() == name.casefold()]
-    if not chosen:
-        known = f"It has {', '.join(one.name for one in lessons)}."
+    if not (own := [one.name for one in course.catalogue.values() if one.folder]):
         raise UserError(
-            f"{directory / OWN_LESSONS} has no lesson{f' {name!r}' if name else 's'}. "
-            + (known if lessons else "`sumtrans course new` writes one.")
+            f"{directory / OWN_LESSONS} has no lessons. `sumtrans course new` adds one."
         )
+    chosen = [course.catalogue[one] for one in ([choose("own lesson", name, own)] if name else own)]
     from graders._catalogue.own_proof import prove_lesson
 
     problems = 0

@@ -1,13 +1,12 @@
 """`sumtrans course mark`."""
 
-import getpass
-from itertools import count
+from getpass import getuser
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from graders._course.commands.shared import Directory, flag, save, say
+from graders._course.commands.shared import Directory, flag, say
 from sumtrans import UserError
 
 
@@ -58,27 +57,9 @@ def mark(
     elif not (queues := selection.queues(course, assignments, question or [])):
         say("Nothing needs a marker: there is no written question, and no mark is held.")
     elif to:
-        sections = [to_sheet.section(one, part, names, bool(question)) for one in queues]
-        _save_sheet(to_sheet.table(sections, semicolons, marker), to)
-        save(to_sheet.guide(sections), guide := to.with_suffix(".guide.html"))
-        say(
-            *(queue.notice for queue in queues if queue.notice),
-            f"Rows written to {to}: {sum(len(each.rows) for each in sections)}.",
-            f"Send {guide} with it: it has the questions, model answers, rubrics and figures.",
-        )
+        say(*to_sheet.write(to, queues, part, names, bool(question), semicolons, marker))
     else:
         from graders._course.marking import api, server
 
-        first = next((one for one in queues if any(map(part.has, one.waiting()))), queues[0])
-        start = {"assignment": first.assignment, "question": first.question}
-        start |= {"share": f"{part.part}/{part.parts}", "marker": marker or getpass.getuser()}
-        server.serve(api.Api(course, assignment, question or []), start, port, browser, say)
-
-
-def _save_sheet(data: bytes, path: Path) -> None:
-    """A sheet that is there already may hold an evening's marks."""
-    if path.is_file() and path.read_bytes() not in (data, b""):
-        names = (path.with_suffix(f".old{n}.csv") for n in count(1))
-        kept = path.rename(next(name for name in names if not name.exists()))
-        say(f"The earlier {path.name} is now {kept.name}.")
-    save(data, path)
+        page = api.Api(course, assignment, question or [])
+        server.serve(page, part.start(queues) | {"marker": marker or getuser()}, port, browser, say)

@@ -1,4 +1,4 @@
-"""`sumtrans course init`, `release` and `restore`."""
+"""`sumtrans course init`, `release`, `restore` and `status`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -47,3 +47,11 @@ def restore(
     from graders._course.store import opening
 
     say(*opening.restore(directory, backup, empty))
+
+
+def status(directory: Directory) -> None:
+    """Show how far each lesson has got, and the command to run next."""
+    from graders._course.store import opening, status
+
+    with opening.readable(directory) as course:
+        say(*status.report(course, str(directory)))

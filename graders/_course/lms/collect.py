@@ -49,8 +49,7 @@ def collect(
                 notes[student] = [note] if outcome == "older" else [note, *notes[student]]
                 counts[outcome] += 1
         # A download that lacks work which the course has, such as a repair, is of part of a class.
-        senders = {records.read_sender(course.submitted(s, name)) for s in course.students(name)}
-        if senders <= ids.keys() and not counts["older"]:
+        if {*course.senders(name).values()} <= ids.keys() and not counts["older"]:
             _note_download(course, name, source, max(file.zipped for file in listing.files))
         standing.results(course, name)  # takes what is now stale out of formgrader
     older = f", {counts['older']} older and left out" * bool(counts["older"])

@@ -3,7 +3,7 @@
 import re
 
 from graders._course.model.students import Student
-from graders._course.store import Course, read_sender
+from graders._course.store import Course
 from graders._course.store.rosters import ClassList, Column, key
 from sumtrans import UserError
 
@@ -37,7 +37,7 @@ def chosen(course: Course, sheet: ClassList, names: list[str], typed: str | None
 def _of_worksheet(course: Course, sheet: ClassList, names: list[str]) -> str:
     """A worksheet is for one assignment, and its participant numbers say which."""
     ids = {("moodle", student.lms_id) for student, _ in sheet.rows}
-    sent = ((n, read_sender(course.submitted(s, n))) for n in names for s in course.students(n))
+    sent = ((name, one) for name in names for one in course.senders(name).values())
     fitting = sorted({name for name, one in sent if (one.lms, one.lms_id) in ids}) or names
     if len(fitting) > 1:
         either = " or ".join(fitting)

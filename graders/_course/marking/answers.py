@@ -77,11 +77,14 @@ class ShownAnswer:
         return self.shown("\n\n".join(filter(None, parts)))
 
     def html(self) -> Markup:
-        own, added = ([as_html(c, self.notebook) for c in part] for part in (self.own, self.added))
+        own, added = ([self.rendered(cell) for cell in part] for part in (self.own, self.added))
         label = [Markup('<p class="aside">{}:</p>').format(self.label)] * bool(added)
         truth = Markup('<p class="truth">{}</p>').format(self.truth) if self.truth else Markup()
         body = Markup().join([*own, *label, *added]) or markup.NO_ANSWER
         return truth + Markup(self.shown(str(body)))
+
+    def rendered(self, cell: Json) -> Markup:
+        return as_html(cell, self.notebook)
 
     def figures(self, title: str) -> tuple[list[Markup], int]:
         """The figures up to the end of the answer, and which to show first.

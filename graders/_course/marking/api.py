@@ -51,7 +51,7 @@ class Api:
             results = [one for name in names for one in store.results(self.course, name)]
             left = {
                 "answers": sum(mark.pending for one in results for mark in one.marks.values()),
-                "ungraded": sum(one.status in ("not_graded", "grader_fault") for one in results),
+                "ungraded": sum(one.ungraded for one in results),
             }
         listed = [
             {"assignment": one.assignment, "question": one.question, "waiting": one.waiting()}

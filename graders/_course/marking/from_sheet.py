@@ -1,23 +1,26 @@
 """Takes a filled marking sheet into the gradebook: all of it, or none."""
 
+from collections import namedtuple
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from graders._course.marking import answers, old_sheets, sheet_rows
+from graders._course.marking import answers, sheet_rows
 from graders._course.marking.queue import MarkingQueue
 from graders._course.marking.row_id import RowId, code, place
-from graders._course.marking.rubric import FULL, NOTHING, Draft, digest
+from graders._course.marking.rubric import FULL, NOTHING, Draft
 from graders._course.marking.selection import question_named
 from graders._course.marking.sheet_rows import SheetRow, may_mean
 from graders._course.model.marks import Mark, number
+from graders._course.model.students import choose
 from graders._course.store import Course, standing
-from graders._course.store.course import find
 from graders._course.store.gradebook import Gradebook
+from graders._course.store.records import short_digest
 from sumtrans import UserError
 
 MAX_NAMED = 30
 _ROUNDING = 0.005  # a spreadsheet may save two decimals only
+_Edits = namedtuple("_Edits", ["rubric", "score", "comment"])  # whether a marker changed each
 _enrolment = lru_cache(maxsize=1)(standing.enrolment)
 
 
@@ -57,11 +60,11 @@ class _Import:
 
     def take(self, row: SheetRow, marker: str) -> None:
         typed, queue = row.typed(), self._queue(row)
-        row_id = RowId.parse(old_sheets.upgraded(row["row_id"], queue)) if row["row_id"] else None
+        row_id = RowId.parse(row["row_id"], queue) if row["row_id"] else None
         student, edits = _student(row, row_id, queue), _edits(row, row_id, typed)
         # A marker who sends the same file again may have corrected it, or put a cell back.
-        source = digest(str(self.path), row["row_id"].casefold())
-        origin = f"{source}/{digest(typed.items, typed.score)}"
+        source = short_digest(str(self.path), row["row_id"].casefold())
+        origin = f"{source}/{short_digest(typed.items, typed.score)}"
         mark = queue.marks.get(student)
         again = mark is not None and mark.decision.origin.startswith(source)
         if not (any(edits) or again):
@@ -69,30 +72,36 @@ class _Import:
         if mark is None:
             raise UserError("that answer is not graded now. Grade, or remove the row")
         before, is_new = Draft.of(mark.decision), mark.decision.origin != origin
-        has_words = edits[2] or ((again or row_id) and "comment" in row.cells)
+        has_words = edits.comment or ((again or row_id) and "comment" in row.cells)
         words = typed.words if has_words else before.words
         if is_new or words != before.words:
             _check_is_current(row, row_id, typed, queue, mark)
-        scored = _scored(typed, edits, queue) if is_new and (any(edits[:2]) or again) else None
+        has_score = is_new and (edits.rubric or edits.score or again)
+        scored = _scored(typed, edits, queue) if has_score else None
         draft = (scored or before).model_copy(update={"words": words})
+        self._check_is_only(row, queue, student, draft)
+        if draft != before or (scored and mark.holds):
+            if not (again or self.overwrite):
+                _check_is_as_shown(row, row_id, mark)
+            (queue.give if scored else queue.comment)(student, draft, marker, origin)
+            self._count(queue, student, mark)
+
+    def _check_is_only(
+        self, row: SheetRow, queue: MarkingQueue, student: str, draft: Draft
+    ) -> None:
         earlier, theirs = self.given.setdefault((queue, student), (row.number, draft))
         if theirs != draft:
             raise UserError(f"row {earlier} gives the same answer another mark")
-        if draft == before and not (scored and mark.holds):
-            return
-        is_as_shown = mark.version == row_id.version if row_id else before == Draft()
-        if not (is_as_shown or again or self.overwrite):
-            raise UserError(_clash(row, mark))
-        (queue.give if scored else queue.comment)(student, draft, marker, origin)
+
+    def _count(self, queue: MarkingQueue, student: str, old: Mark) -> None:
         self.stored += 1
-        if mark.by_hand and (score := queue.marks[student].score) != mark.score:
+        if old.by_hand and (score := queue.marks[student].score) != old.score:
             where = f"{queue.assignment}, {queue.question}, {student}"
-            self.replaced.append(f"{where}: {number(score)} replaces {number(mark.score)}.")
+            self.replaced.append(f"{where}: {number(score)} replaces {number(old.score)}.")
 
     def _queue(self, row: SheetRow) -> MarkingQueue:
-        names, typed = self.assignments, row["assignment"]
-        if not (assignment := find(typed or (names[0] if len(names) == 1 else ""), names)):
-            raise UserError(f"the assignment {typed[:40]!r} is not {' or '.join(names)}")
+        only = self.assignments[0] if len(self.assignments) == 1 else ""
+        assignment = choose("graded assignment", row["assignment"] or only, self.assignments)
         name = question_named(row["question"], list(answers.questions(self.course, assignment)))
         if (assignment, name) not in self.queues:
             self.queues[assignment, name] = MarkingQueue(self.course, self.book[assignment], name)
@@ -121,21 +130,21 @@ def _student(row: SheetRow, row_id: RowId | None, queue: MarkingQueue) -> str:
     raise UserError(f"the student {typed[:40]!r} {problem}")
 
 
-def _clash(row: SheetRow, mark: Mark) -> str:
-    theirs = number(mark.score) if mark.by_hand else "no score"
-    by = f" by {mark.decision.marker}" if mark.decision.marker else ""
-    return (
-        f"{row['student_id'] or 'it'} has been given {theirs}{by}, which this sheet did not show. "
-        "Remove the row to keep that, or give --overwrite to replace it"
-    )
-
-
-def _edits(row: SheetRow, row_id: RowId | None, typed: Draft) -> list[bool]:
-    """Which of the rubric, score and comment cells the marker changed."""
+def _edits(row: SheetRow, row_id: RowId | None, typed: Draft) -> _Edits:
     if row_id is None:
-        return [bool(typed.items), typed.score is not None, bool(typed.words)]
-    columns = zip(("rubric", "score", "comment"), row_id.edits(typed), strict=True)
-    return [edited and column in row.cells for column, edited in columns]
+        return _Edits(bool(typed.items), typed.score is not None, bool(typed.words))
+    columns = zip(_Edits._fields, row_id.edits(typed), strict=True)
+    return _Edits(*(edited and column in row.cells for column, edited in columns))
+
+
+def _check_is_as_shown(row: SheetRow, row_id: RowId | None, mark: Mark) -> None:
+    if mark.version != row_id.version if row_id else Draft.of(mark.decision) != Draft():
+        theirs = number(mark.score) if mark.by_hand else "no score"
+        by = f" by {mark.decision.marker}" if mark.decision.marker else ""
+        raise UserError(
+            f"{row['student_id'] or 'it'} has been given {theirs}{by}, which this sheet did not "
+            "show. Remove the row to keep that, or give --overwrite to replace it"
+        )
 
 
 def _check_is_current(
@@ -153,7 +162,7 @@ def _check_is_current(
         raise UserError(f"the rubric's items have other numbers now. {anew}")
 
 
-def _scored(typed: Draft, edits: list[bool], queue: MarkingQueue) -> Draft | None:
+def _scored(typed: Draft, edits: _Edits, queue: MarkingQueue) -> Draft | None:
     """The row's items and score, if it has any. Where they disagree, the changed one counts."""
     keys, (new_items, new_score, _) = queue.rubric.keys, edits
     if unknown := [item for item in typed.items if int(item) >= len(keys)]:

@@ -5,10 +5,14 @@ turned into numbers. A row that nobody touched changes nothing, and a stale one 
 """
 
 import re
+from functools import partial
 from typing import NamedTuple
 
+from graders._course.marking.answers import ShownAnswer
 from graders._course.marking.queue import MarkingQueue
-from graders._course.marking.rubric import Draft, Rubric, digest
+from graders._course.marking.rubric import Draft, Rubric
+from graders._course.store import upgrade
+from graders._course.store.records import short_digest
 from sumtrans import UserError
 
 _FORM = re.compile(r"r(\d{1,6})-(\d{1,9})-(\d{1,2})" + "-([0-9a-f]{6})" * 6)
@@ -32,7 +36,9 @@ class RowId(NamedTuple):
         return cls(queue.numbers[student], mark.version, count, *digests, *_cells(cells))
 
     @classmethod
-    def parse(cls, text: str) -> "RowId":
+    def parse(cls, text: str, queue: MarkingQueue) -> "RowId":
+        today = partial(place, queue), partial(ShownAnswer, queue.asked)
+        text = upgrade.row_id(text, queue.book, queue.question, *today)
         if not (match := _FORM.fullmatch(text.casefold())):
             raise UserError(f"the row_id {text!r} is not as it was written")
         return cls(int(match[1]), int(match[2]), int(match[3]), *match.groups()[3:])
@@ -56,14 +62,14 @@ def code(number: int) -> str:
 
 def place(queue: MarkingQueue, student: str) -> str:
     """The seed keeps a marker who knows the class from working out whose row it is."""
-    return digest(queue.asked.course.seed, student, queue.assignment, queue.question)[:6]
+    return short_digest(queue.asked.course.seed, student, queue.assignment, queue.question)[:6]
 
 
 def _items(rubric: Rubric, count: int) -> str:
-    return digest([item.key for item in rubric.items[:count]])[:6]
+    return short_digest([item.key for item in rubric.items[:count]])[:6]
 
 
 def _cells(cells: Draft) -> list[str]:
     """They do not depend on how a spreadsheet spells a number or ends a line."""
     score = None if cells.score is None else f"{cells.score:.4f}"
-    return [digest(value)[:6] for value in (cells.items, score, cells.words)]
+    return [short_digest(value)[:6] for value in (cells.items, score, cells.words)]

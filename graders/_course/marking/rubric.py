@@ -4,8 +4,6 @@ Items are deductions, so that a right answer takes one key, and adding an item h
 class changes no mark that has been given.
 """
 
-import hashlib
-import json
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -17,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from graders._catalogue import question_of
 from graders._course.model.marks import Decision
 from graders._course.store import Course
+from graders._course.store.records import short_digest
 from sumtrans import UserError
 
 MAX_ITEMS = 30
@@ -24,10 +23,6 @@ MAX_ITEMS = 30
 FULL, NOTHING = "full", "nothing"
 
 _STRICT = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 class Item(BaseModel):
@@ -42,7 +37,7 @@ class Item(BaseModel):
     @property
     def key(self) -> str:
         """What the answers that have this item know it by."""
-        return self.id or digest(self.text)
+        return self.id or short_digest(self.text)
 
 
 class Rubric(BaseModel):

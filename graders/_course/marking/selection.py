@@ -7,9 +7,8 @@ from graders._catalogue import question_of
 from graders._course import store
 from graders._course.marking import answers, rubric
 from graders._course.marking.queue import MarkingQueue
-from graders._course.model.students import listed
+from graders._course.model.students import choose, listed
 from graders._course.store import Course
-from graders._course.store.course import find
 from sumtrans import UserError
 
 
@@ -29,12 +28,16 @@ class Share(NamedTuple):
     def has(self, number: int) -> bool:
         return (number - self.part) % self.parts == 0
 
+    def start(self, queues: Sequence[MarkingQueue]) -> dict[str, str]:
+        """Where the page opens: at the first question with an answer that waits in this share."""
+        first = next((one for one in queues if any(map(self.has, one.waiting()))), queues[0])
+        share = f"{self.part}/{self.parts}"
+        return {"assignment": first.assignment, "question": first.question, "share": share}
+
 
 def question_named(typed: str, known: list[str]) -> str:
     """An exercise may also be named by its check cell."""
-    if found := find(typed, known) or find(question_of(typed.strip()), known):
-        return found
-    raise UserError(f"There is no question {typed[:40]!r}. There are {', '.join(known)}.")
+    return choose("question", typed if typed in known else question_of(typed.strip()), known)
 
 
 def graded_assignments(course: Course, assignment: str | None) -> tuple[list[str], list[str]]:

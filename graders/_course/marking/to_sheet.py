@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
 
 from markupsafe import Markup
 
@@ -31,7 +33,34 @@ class Section:
     figures: dict[Markup, list[str]] = field(default_factory=dict)  # each with those who saved it
 
 
-def section(queue: MarkingQueue, share: Share, names: bool, whole: bool) -> Section:
+def write(
+    path: Path,
+    queues: Sequence[MarkingQueue],
+    share: Share,
+    names: bool,
+    whole: bool,
+    semicolons: bool,
+    marker: str | None,
+) -> list[str]:
+    """Write the sheet and its guide, and report. An earlier sheet may hold marks, and is kept."""
+    sections = [_section(queue, share, names, whole) for queue in queues]
+    data, lines = _table(sections, semicolons, marker), [one.notice for one in queues if one.notice]
+    if path.is_file() and path.read_bytes() not in (data, b""):
+        spare = (path.with_suffix(f".old{n}.csv") for n in count(1))
+        kept = path.rename(next(name for name in spare if not name.exists()))
+        lines.append(f"The earlier {path.name} is now {kept.name}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    shown, guide = (f for each in sections for f in each.figures), path.with_suffix(".guide.html")
+    guide.write_bytes(b"<!doctype html>\n" + render("guide.html", shown, sections=sections))
+    return [
+        *lines,
+        f"Rows written to {path}: {sum(len(each.rows) for each in sections)}.",
+        f"Send {guide} with it: it has the questions, model answers, rubrics and figures.",
+    ]
+
+
+def _section(queue: MarkingQueue, share: Share, names: bool, whole: bool) -> Section:
     """Unless `whole`, an exercise has rows only where its mark is held or overridden."""
     shown = {s for s, mark in queue.marks.items() if whole or mark.pending or mark.by_hand}
     shown = set(queue.marks) if queue.asked.is_written else shown
@@ -78,7 +107,7 @@ def _marks(queue: MarkingQueue, student: str, holds: str, notes: list[str]) -> d
     }
 
 
-def table(sections: Sequence[Section], semicolons: bool, marker: str | None) -> bytes:
+def _table(sections: Sequence[Section], semicolons: bool, marker: str | None) -> bytes:
     """With a `marker`, a last column names them."""
     columns = [*COLUMNS, "marker"] if marker else COLUMNS
     rows = [row | {"marker": marker or ""} for each in sections for row in each.rows]
@@ -93,9 +122,3 @@ def table(sections: Sequence[Section], semicolons: bool, marker: str | None) -> 
             "Name one assignment, or split it with --question or --share."
         )
     return data
-
-
-def guide(sections: Sequence[Section]) -> bytes:
-    """The questions, model answers and rubrics, and the students' figures and pictures."""
-    shown = (figure for each in sections for figure in each.figures)
-    return b"<!doctype html>\n" + render("guide.html", shown, sections=sections)

@@ -34,6 +34,11 @@ class Result(Standing):
         return sum(self.points.values())
 
     @property
+    def ungraded(self) -> bool:
+        """Whether it has no score only for want of grading."""
+        return self.status in ("not_graded", "grader_fault")
+
+    @property
     def raw_score(self) -> float | None:
         """Before any late penalty."""
         return sum(mark.score for mark in self.marks.values()) if self.status == "graded" else None

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 from typing import Literal
 
 from sumtrans import UserError
@@ -146,6 +146,15 @@ def unused(name: str, taken: Collection[str]) -> str:
     """`name`, numbered if need be. `taken` is case-folded, as some file systems are."""
     names = (name if n == 1 else f"{n}_{name}" for n in count(1))
     return next(name for name in names if name.casefold() not in taken)
+
+
+def choose(kind: str, typed: str, known: list[str]) -> str:
+    """The name that was typed, perhaps in other letter case or as its notebook's path."""
+    wanted = PurePath(typed.strip()).name
+    alike = (name for name in known if name.casefold() == wanted.casefold().removesuffix(".ipynb"))
+    if found := wanted if wanted in known else next(alike, None):
+        return found
+    raise UserError(f"T{no_such(kind, typed[:80], known)[1:]}.")
 
 
 def no_such(kind: str, name: str, known: list[str]) -> str:

@@ -62,7 +62,7 @@ def write(
 def _entry(course: Course, result: Result, lms: str) -> tuple[str, bytes]:
     """Its name in the zip, and its content. Raises UserError if the LMS takes no file for it."""
     sender, file = result.sender, f"{result.assignment}-feedback.html"
-    if result.status in ("not_graded", "grader_fault"):
+    if result.ungraded:
         raise UserError("the work is not graded yet.")
     if not sender.lms.startswith(lms):
         raise UserError(f"the work did not come from {lms.title()}. Send their page yourself.")

@@ -13,11 +13,11 @@ from traitlets.config import Config
 
 from graders._catalogue import SHIPPED
 from graders._course.model.notebook import GradedNotebook
+from graders._course.model.students import choose
 from graders._course.release.publishing import release
 from graders._course.store import Course, backups, open_course, settings, tables
-from graders._course.store.course import DATABASE, find
+from graders._course.store.course import DATABASE
 from graders._sandbox.limits import Limits
-from sumtrans import UserError
 
 CONFIG = "nbgrader_config.py"
 # The settings come last, as they are what makes a folder a course.
@@ -34,7 +34,8 @@ _LESSON = """
 
 def create(directory: Path, lessons: Sequence[str] | None = None) -> Course:
     """Build the course in a scratch folder first, so that a failure leaves no half of one."""
-    root, names = directory.resolve(), list(SHIPPED) if lessons is None else _chosen(lessons)
+    typed = SHIPPED if lessons is None else [one for one in lessons if one.strip()] or [""]
+    root, names = directory.resolve(), sorted({choose("lesson", one, [*SHIPPED]) for one in typed})
     if taken := [name for name in (*_PARTS, "autograded") if os.path.lexists(root / name)]:
         if DATABASE in taken and "source" in taken:
             open_course(directory)  # if it has only lost its settings, this says what to do
@@ -50,15 +51,6 @@ def create(directory: Path, lessons: Sequence[str] | None = None) -> Course:
     course = open_course(root)
     with course.lock():  # makes its file, so that a later refusal leaves the folder as it was
         return course
-
-
-def _chosen(typed: Sequence[str]) -> list[str]:
-    known, names = list(SHIPPED), set()
-    for one in [one.strip() for one in typed if one.strip()] or [""]:
-        if not (name := find(one, known)):
-            raise UserError(f"There is no lesson {one!r}. The lessons are {', '.join(known)}.")
-        names.add(name)
-    return sorted(names)
 
 
 def _build(root: Path, course_id: str, lessons: list[str]) -> None:

@@ -10,10 +10,9 @@ from typing import Any
 from nbformat import writes
 
 from graders._course.model.marks import number
-from graders._course.model.students import no_such
+from graders._course.model.students import choose
 from graders._course.release import generating, source
 from graders._course.store import Course, cells, records, settings, standing, swap
-from graders._course.store.course import find
 from graders._course.store.gradebook import Gradebook
 from graders._course.store.tables import Release
 from sumtrans import UserError
@@ -37,7 +36,8 @@ def release(course: Course, name: str | None = None, config: Any = None) -> list
         swap.recover(course)
         standing.enrolment(course)  # a name that fits nobody is refused before anything changes
         config = course.nbgrader_config if config is None else config
-        names = [_named(course, name)] if name else sorted(course.settings.lessons)
+        known = sorted({*course.catalogue, *course.assignments()})
+        names = [choose("lesson", name, known)] if name else sorted(course.settings.lessons)
         plans = [_plan(course, one, config) for one in names]
         files = {path: data for plan in plans for path, data in plan.files.items()}
         unused = [] if name else [one for one in course.catalogue if one not in names]
@@ -63,13 +63,6 @@ def release(course: Course, name: str | None = None, config: Any = None) -> list
         elif course.catalogue[one].folder:
             lines.append(f"lessons/{one} is not in use. Release it by name to add it.")
     return lines
-
-
-def _named(course: Course, typed: str) -> str:
-    known = sorted({*course.catalogue, *course.assignments()})
-    if not (name := find(typed, known)):
-        raise UserError(f"In {course.root}, {no_such('lesson', typed, known)}.")
-    return name
 
 
 def _last_release(course: Course, name: str) -> tuple[Release, datetime | None]:

@@ -12,7 +12,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from graders._catalogue import Catalogue, of_course
-from graders._course.store import backups, tables
+from graders._course.model.students import Sender, choose
+from graders._course.store import backups, records, tables
 from graders._course.store.gradebook import Gradebook
 from graders._course.store.settings import Settings
 from graders._sandbox.limits import Limits
@@ -91,10 +92,7 @@ class Course:
 
     def assignment(self, name: str) -> str:
         """The assignment that a user means by `name`, or an error that lists them."""
-        known = self.assignments()
-        if found := find(name, known):
-            return found
-        raise UserError(f"{self.root} has no assignment {name!r}. It has {', '.join(known)}.")
+        return choose("assignment", name, self.assignments())
 
     def handed_in(self, name: str | None = None) -> list[str]:
         """The assignment that `name` means, or all, less those for which no work has come in."""
@@ -110,6 +108,11 @@ class Course:
         """Those who have a submitted folder for the assignment."""
         names = sorted(folder.name for folder in self.root.glob("submitted/*"))
         return [name for name in names if self.submitted(name, assignment).is_dir()]
+
+    def senders(self, assignment: str) -> dict[str, Sender]:
+        """Who sent each of those folders."""
+        students = self.students(assignment)
+        return {one: records.read_sender(self.submitted(one, assignment)) for one in students}
 
     def assignment_seed(self, assignment: str) -> int:
         """The seed of the hidden cases. It gives away neither the course's seed nor another's."""
@@ -131,10 +134,3 @@ def locked(root: Path) -> Iterator[None]:
         held = lock.acquire()
     with held:
         yield
-
-
-def find(typed: str, names: list[str]) -> str | None:
-    """The name that was typed, perhaps in other letter case or as its notebook's path."""
-    wanted = Path(typed.strip()).name
-    folded = wanted.casefold().removesuffix(".ipynb")
-    return wanted if wanted in names else next((n for n in names if n.casefold() == folded), None)

@@ -153,6 +153,10 @@ def digest(folder: Path) -> str:
     return whole.hexdigest()
 
 
+def short_digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
 def fingerprint(state: object) -> str:
     """Of `state` and the installed code and models: an upgrade redoes what was made from it."""
     return hashlib.sha256(repr((_installed(), state)).encode()).hexdigest()

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from graders._course.model.enrolment import TEST_STUDENT
 from graders._course.model.students import Roster, Student, described, words
@@ -109,11 +110,12 @@ def _id_header(row: Row) -> tuple[Row, int | None] | None:
     return (row, found[0]) if len(found) == 1 else None
 
 
-def _find(sheet: Sheet, header: Row, name: str) -> int | None:
+def _find(sheet: Sheet, header: Row, name: str, default: Any = None) -> Any:
+    """The place of the column with this header."""
     found = [i for i, text in enumerate(header.texts) if key(text) == name]
     if len(found) > 1:
         raise UserError(f"{sheet.name} has {len(found)} columns named {header[found[0]]!r}.")
-    return found[0] if found else None
+    return found[0] if found else default
 
 
 def _canvas(sheet: Sheet) -> ClassList | None:
@@ -123,7 +125,7 @@ def _canvas(sheet: Sheet) -> ClassList | None:
             break
     else:
         return None
-    id_column = _find(sheet, header, "id") or 0
+    id_column = _find(sheet, header, "id")
     names = [i for i, one in enumerate(keys) if one in _CANVAS_NAMES]
     logins = [i for i, one in enumerate(keys) if one in _CANVAS_LOGINS]
     body = [row for row in sheet.rows if row.number > header.number and row.texts != header.texts]
@@ -162,44 +164,51 @@ def _points_row(body: list[Row], id_column: int, marks: list[int]) -> Row | None
 
 def _moodle(sheet: Sheet) -> ClassList | None:
     """Its headers are in the site's language, so the columns are told by what they hold."""
-    wide = [row for row in sheet.rows if sum(map(bool, row.texts)) >= 3]
-    header = next((row for row in wide if "identifier" in map(key, row.texts)), None)
-    column = _find(sheet, header, "identifier") if header else None
-    if column is None:
-        column = min((row.texts.index(next(filter(None, row.texts))) for row in wide), default=0)
-    matches = [(row, match) for row in wide if (match := _PARTICIPANT.fullmatch(row[column]))]
-    above = [row for row in wide if matches and row.number < matches[-1][0].number]
-    header = header or next((r for r in above[::-1] if not _PARTICIPANT.fullmatch(r[column])), None)
-    matches = [(row, match) for row, match in matches if header and row.number > header.number]
-    if header is None or not matches:
+    header, column, rows = _participants(sheet)
+    if header is None or not rows:
         return None
-    name = _find(sheet, header, "fullname")
-    name = column + 1 if name is None else name
-    rows = [row for row, _ in matches]
-    grade, maximum = _find(sheet, header, "grade"), _find(sheet, header, "maximumgrade")
+    find = partial(_find, sheet, header)
+    grade, maximum = find("grade"), find("maximumgrade")
     if grade is None or maximum is None:
         maximum = _maximum_column(sheet, header, rows)
         grade = maximum - 1
     if len(maxima := {sheets.read_maximum(sheet, row, maximum) for row in rows}) > 1:
         raise UserError(f"{sheet.name} has several maximum grades: {sorted(maxima)}.")
-    group = _find(sheet, header, "group")
-    places = range(column + 2, grade) if group is None else [group]
-    entries, bearers = [], Counter(key(row[name]) for row in rows)
-    for row, match in matches:
-        # Under blind marking the name is hidden, and a folder is called Participant.
-        hidden = key(row[name]) == key(row[column]) or key(header[name]) in _NO_NAME
-        shown = "" if hidden else row[name]
-        folder = shown if bearers[key(shown)] == 1 else f"{shown or 'Participant'}_{match[2]}"
-        addresses = [text for text in row.texts if re.fullmatch(r"\S+@\S+", text)]
-        who = described(shown, *addresses, lms="moodle", lms_id=match[2], id=folder)
-        blind = (described(one, lms="moodle", lms_id=match[2]) for one in (match[1], "Participant"))
-        handles = who.handles.union(*(one.handles for one in blind))
-        groups = tuple(row[i] for i in places if i != name and row[i])
-        entries.append((replace(who, handles=handles, groups=groups), row))
+    name, group = find("fullname", column + 1), find("group")
+    groups = [i for i in (range(column + 2, grade) if group is None else [group]) if i != name]
+    # Under blind marking the name is hidden, and a folder is called Participant.
+    is_blind = key(header[name]) in _NO_NAME
+    names = ["" if is_blind or key(row[name]) == key(row[column]) else row[name] for row in rows]
+    bearers = Counter(map(key, filter(None, names)))
+    entries = [
+        (_participant(row, column, shown, bearers[key(shown)] == 1, groups), row)
+        for row, shown in zip(rows, names, strict=True)
+    ]
     columns = [Column(grade, header[grade], (rows[0], maximum))]
-    changeable = _find(sheet, header, "gradecanbechanged")
-    changeable = maximum + 1 if changeable is None else changeable
+    changeable = find("gradecanbechanged", maximum + 1)
     return ClassList("moodle", sheet, header, entries, columns, changeable)
+
+
+def _participants(sheet: Sheet) -> tuple[Row | None, int, list[Row]]:
+    """The header, the column of identifiers like "Participant 123", and the rows that have one."""
+    wide = [row for row in sheet.rows if sum(map(bool, row.texts)) >= 3]
+    header = next((row for row in wide if "identifier" in map(key, row.texts)), None)
+    first = min((row.texts.index(next(filter(None, row.texts))) for row in wide), default=0)
+    column = _find(sheet, header, "identifier") if header else first
+    rows = [row for row in wide if _PARTICIPANT.fullmatch(row[column])]
+    above = [row for row in wide if rows and row.number < rows[-1].number]
+    header = header or next((r for r in above[::-1] if not _PARTICIPANT.fullmatch(r[column])), None)
+    return header, column, [row for row in rows if header and row.number > header.number]
+
+
+def _participant(row: Row, column: int, name: str, is_unique: bool, groups: list[int]) -> Student:
+    [(label, number)] = _PARTICIPANT.findall(row[column])
+    folder = name if is_unique else f"{name or 'Participant'}_{number}"
+    addresses = [text for text in row.texts if re.fullmatch(r"\S+@\S+", text)]
+    who = described(name, *addresses, lms="moodle", lms_id=number, id=folder)
+    blind = (described(one, lms="moodle", lms_id=number).handles for one in (label, "Participant"))
+    member_of = tuple(row[i] for i in groups if row[i])
+    return replace(who, handles=who.handles.union(*blind), groups=member_of)
 
 
 def _maximum_column(sheet: Sheet, header: Row, rows: list[Row]) -> int:

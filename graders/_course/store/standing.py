@@ -34,10 +34,7 @@ def enrolment(course: Course, roster: Roster | None = None) -> Enrolment:
     """The class, by `roster` or else the settings'. Raises UserError on a name that fits nobody."""
     if roster is None and course.settings.roster:
         roster = rosters.read(course.root / course.settings.roster).roster
-    senders = {
-        name: {s: records.read_sender(course.submitted(s, name)) for s in course.students(name)}
-        for name in course.assignments()
-    }
+    senders = {name: course.senders(name) for name in course.assignments()}
     extensions = {name: lesson.extensions for name, lesson in course.settings.lessons.items()}
     return Enrolment(roster, senders, course.settings.teams, extensions)
 

@@ -4,7 +4,9 @@ Format 1 has nbgrader's tables alone. Format 2 has a table of memos beside them,
 """
 
 import json
+import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -22,15 +24,19 @@ from graders._catalogue import check_cell, question_of
 from graders._course.model.late import TIMESTAMP
 from graders._course.model.marks import Basis, Decision, Mark
 from graders._course.model.notebook import roles
-from graders._course.model.untrusted import Json
+from graders._course.model.untrusted import Json, as_typed, joined
 from graders._course.store import backups, records, settings, standing, tables
 from graders._course.store.course import DATABASE, Course, locked
 from graders._course.store.entry import NO_RESPONSE, Entry
 from graders._course.store.gradebook import AssignmentBook, Gradebook
+from graders._course.store.records import short_digest
 from graders._course.store.tables import Release, Timing
 from graders._course.store.variants import variant
 
 Memos = dict[str, dict[str, str]]  # of one assignment, by topic and key
+
+_ROW_ID = re.compile(r"s(\d{1,6})-(\d{1,2})" + "-([0-9a-f]{6})" * 4 + "-(.*)")
+_NEVER = 10**9 - 1  # a version that no mark has
 
 
 def has_assignments(database: Path) -> bool:
@@ -255,3 +261,39 @@ def _drop_seed(course: Course, book: AssignmentBook) -> None:
             content = dict(source=cell.source, checksum=compute_checksum(cell))
             book.session.execute(update(api.SourceCell).filter_by(**place).values(**content))
         records.replace_file(path, f"{nbformat.writes(notebook)}\n".encode())
+
+
+def row_id(
+    old: str,
+    book: AssignmentBook,
+    question: str,
+    place_of: Callable[[str], str],
+    answer_of: Callable[[str], Any],
+) -> str:
+    """That of a marking sheet, with each digest of format 2 that still fits replaced by today's.
+
+    Markers hold their sheets outside the course, so each is brought up to date as it is read.
+    """
+    if not (match := _ROW_ID.fullmatch(old.casefold())):
+        return old
+    number, count, place, items, answer, decision, cells = match.groups()
+    student = next((s for s, n in book.numbers().items() if n == int(number)), "")
+    names, version = (question, check_cell(question)), _NEVER
+    if any(short_digest(student, book.name, name).startswith(place) for name in names):
+        place = place_of(student)
+    if mark := book.marks(question).get(student):
+        given, shown = mark.decision, answer_of(student)
+        score = None if given.by_rubric else given.score
+        if short_digest(sorted(given.items), score, given.comment).startswith(decision):
+            version = mark.version
+        content = (_content(cell, shown.rendered) for cell in shown.own + shown.added)
+        if short_digest(repr(shown.variant), *content).startswith(answer):
+            answer = mark.answer[:6]
+    return f"r{number}-{version}-{count}-{place}-{items}-{answer}-{cells}"
+
+
+def _content(cell: Json, rendered: Callable[[Json], str]) -> str:
+    source = as_typed(joined(cell["source"])).strip()
+    if cell["cell_type"] == "code":
+        return json.dumps([source, cell.get("outputs")])
+    return " ".join((rendered(cell) if re.search(r"(?i)!\[|<img\s", source) else source).split())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
@@ -13,24 +13,12 @@ from graders._lessons.audit import experiments, forms
 from graders._lessons.audit.at_home import with_own_model
 from graders._lessons.audit.audited_model import AuditedModel
 from graders._lessons.audit.experiments import Bench, Refuted
+from graders._lessons.audit.variants import Assigned
 from graders.authoring import Case, Draw, Mismatch, Stage, through
 from sumtrans._support import plain_id, planted, read_weights
 
 SOLVED_MODEL = "practice-standard-1"
 """The one that the public solved lesson audits."""
-
-
-class Assigned(Protocol):
-    """What a course tells of the student whose work is judged. It arrives as `draw.variant`."""
-
-    names: frozenset[str]
-    """Every id by which the student may name their model."""
-    path: Path | None
-    """None if the student has no model."""
-    key: str
-    """The model's design, as JSON."""
-
-    def class_triggers(self) -> list[dict[int, int]]: ...
 
 
 def cases(draw: Draw) -> Iterator[Case]:

@@ -52,12 +52,11 @@ class Assigned:
     problem: str = ""  # why the student has no model
     path: Path | None = field(default=None, repr=False)
     names: frozenset[str] = field(default=frozenset(), repr=False)  # all that they may call it
-    designs: Mapping[str, Any] = field(
-        default_factory=dict, repr=False, compare=False
-    )  # everyone's
+    designs: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)  # of all
 
     @property
     def key(self) -> str:
+        """The model's design, as JSON."""
         return json.dumps(self.designs[self.model_id]) if self.path else ""
 
     @property

@@ -341,7 +341,9 @@ def test_a_damaged_notebook_is_reported_and_stops_no_other(course):
 
 
 def test_with_a_model_each_the_marker_is_told_the_truth(course, monkeypatch):
-    monkeypatch.setattr(store, "variant", lambda *of: SimpleNamespace(truth=f"Of <{of[-1]}>."))
+    monkeypatch.setattr(
+        store, "variant", lambda *of: SimpleNamespace(problem="", truth=f"Of <{of[-1]}>.")
+    )
     assert "Of &lt;twin1&gt;." in Marker(course).html("twin1")
 
 

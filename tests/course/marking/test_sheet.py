@@ -152,7 +152,7 @@ def test_ids_that_a_spreadsheet_made_alike_are_told_apart(course):
         ({"score": "1", "student_id": "twin1"}, "sorted by itself"),
         ({"score": "1", "student_id": "nobody", "row_id": ""}, "no student 'nobody'"),
         ({"score": "1", "question": "written_9"}, "no question 'written_9'"),
-        ({"score": "1", "assignment": "03_qk"}, "'03_qk' is not"),
+        ({"score": "1", "assignment": "03_qk"}, "no graded assignment '03_qk'"),
         ({"score": "1", "row_id": "s1"}, "not as it was written"),
     ],
 )
