@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from graders._judge.outcome import printable
 from graders._runner.notebook import Notebook
@@ -17,6 +18,8 @@ from graders._sandbox.limits import MachineLimit, Stopped
 GPU = "a GPU"
 _GPU_MODULES = ("torch.cuda", "torch.mps", "torch.xpu")
 _OF_A_NEWER_PYTHON = ("SyntaxError", "AttributeError", "ImportError")
+_PYTHON = sys.version_info[:2]
+_NOT_OFFERED = "which the grader's machine does not offer"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Mishap:
     """What the code asked of the machine, and did not get."""
     path: str = ""
     """The file that an OSError names."""
+    module: str = ""
+    """The module in which a name was not found."""
     stopped: bool = False
     """The code passed a limit, or ended its process."""
 
@@ -56,14 +61,15 @@ def report(error: BaseException, text: str, trace: str) -> list[str]:
         trace = f"  line {error.lineno} of its cell: {error.text.strip()[:200]}"
     undefined = error.name if isinstance(error, NameError) else None
     path = next((e.filename for e in chain if isinstance(e, OSError) and e.filename), "")
-    return [text, trace, undefined or "", next(filter(None, map(_need, chain)), ""), str(path)]
+    need = next(filter(None, map(_need, chain)), "")
+    return [text, trace, undefined or "", need, str(path), _module(error)]
 
 
 def from_report(data: bytes) -> tuple[list[Mishap], list[object]]:
     """Read a JSON list of reports and other values, which the notebook's code may have forged."""
     try:
         reports, *others = json.loads(data)
-        return [Mishap(*map(printable, fields[:5])) for fields in reports[:100]], others  # type: ignore[arg-type]
+        return [Mishap(*map(printable, fields[:6])) for fields in reports[:100]], others  # type: ignore[arg-type]
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return [Mishap("RuntimeError: your code interfered with the grader")], []
 
@@ -86,6 +92,12 @@ def _need(error: BaseException) -> str:
     return GPU if any(module.startswith(_GPU_MODULES) for module in modules) else ""
 
 
+def _module(error: BaseException) -> str:
+    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+        return str(getattr(error.obj, "__name__", ""))
+    return str(error.name or "") if isinstance(error, ImportError) else ""
+
+
 def lacking(mishaps: Iterable[Mishap], notebook: Notebook, hidden: Iterable[Path]) -> str:
     """The first thing that these mishaps lacked here, and may have had on the learner's machine.
 
@@ -95,7 +107,14 @@ def lacking(mishaps: Iterable[Mishap], notebook: Notebook, hidden: Iterable[Path
         if mishap.error in notebook.saved_text:
             continue
         if mishap.need and not any(map(Path(mishap.path).is_relative_to, hidden)):
-            return mishap.need[:200]
-        if mishap.type in _OF_A_NEWER_PYTHON and notebook.python > sys.version_info[:2]:
-            return "Python {}.{}".format(*notebook.python)
+            return f"needs {mishap.need[:200]}, {_NOT_OFFERED}"
+        if mishap.type in _OF_A_NEWER_PYTHON and notebook.python > _PYTHON:
+            return "needs Python {}.{}, {}".format(*notebook.python, _NOT_OFFERED)
+        # Colab saves no version. Then only what Python itself refused is in doubt.
+        in_library = mishap.module.partition(".")[0] in sys.stdlib_module_names
+        if (mishap.type == "SyntaxError" or in_library) and not notebook.python:
+            return (
+                "may need a newer Python than the grader's {}.{}: the notebook does not say which "
+                "one ran it".format(*_PYTHON)
+            )
     return ""

@@ -95,7 +95,7 @@ class Examiner:
         name, holds = best.exercise, [next((v.hold for v in (best, *verdicts) if v.hold), "")]
         mishaps = (mishap for found in tries for mishap in found.mishaps)
         if lacking := causes.lacking(mishaps, notebook, self._sandbox.hidden):
-            holds.append(f"{name} needs {lacking}, which the grader's machine does not offer.")
+            holds.append(f"{name} {lacking}.")
         elif not any(found.reproduced for found in tries):
             holds.append(
                 f"The saved output of check({name}) shows a better result on the public cases than "

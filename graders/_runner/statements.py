@@ -28,6 +28,7 @@ _READ_ONLY_CALLS = frozenset({"check", "display", "print"})
 _LOADS = ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS")
 _WRITES = ("STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL")
 _SEEMS_TO_BIND = re.compile(r"\b(?:def|class|type|import|as) +\w+|^[\w, ]++(?=(?::.*)?=)", re.M)
+_SEEMS_TO_CHANGE = re.compile(r"^[ \t]*+(\w++)[.\[]", re.M)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,8 @@ def parse(source: str) -> tuple[Statement, ...]:
             )
     except Exception:  # too deep, too long or a null byte; IPython's errors have no base
         binds = frozenset(re.findall(r"\w+", " ".join(_SEEMS_TO_BIND.findall(source))))
-        return (Statement("invalid", source, binds, is_opaque="\n" not in source.strip()),)
+        changed, is_line = frozenset(_SEEMS_TO_CHANGE.findall(source)), "\n" not in source.strip()
+        return (Statement("invalid", source, binds, receivers=changed, is_opaque=is_line),)
 
 
 def syntax_tree(source: str) -> tuple[str, ast.Module]:

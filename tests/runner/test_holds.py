@@ -69,9 +69,9 @@ def test_what_the_machine_lacks_is_held(examiner, cells, cause):
         (["from absent_package import *", STUB], "not_attempted"),
         (["gpu = base.cuda()", WRONG], "failed"),
         (["torch.set_default_device('cuda')", returning("torch.ones(3).sum()")], "passed"),
-        (["from itertools import chian", returning("chian")], "failed"),
         ([returning("torch.absent")], "failed"),
-        (["def f[]:\n    return 3"], "failed"),
+        ([returning("[3].shape")], "failed"),
+        (["def f():\nreturn 3"], "failed"),
         (["@torch.compile\ndef h(x):\n    return x.sum()", returning("h(base)")], "passed"),
     ],
 )
@@ -104,8 +104,30 @@ def test_what_a_newer_python_may_have_is_held(examiner, cells):
     assert verdict(examiner, *cells, CHECK, python=sys.version_info[:2]).hold == ""
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["def f[?]():\n    return 3"],
+        ["type K = ?", returning("K.k")],
+        ["k = 0", "k = ?", K],
+        ["t = [0]", "for i in [0]:\n    t[i] = ?", returning("t[0]")],
+        ["from itertools import of_the_future", returning("of_the_future()")],
+        ["import os.path", returning("os.path.of_the_future()")],
+    ],
+)
+def test_what_python_refuses_is_held_if_no_version_was_saved(examiner, cells):
+    assert "may need a newer Python" in verdict(examiner, *cells, CHECK).hold
+    assert verdict(examiner, *cells, CHECK, python=sys.version_info[:2]).hold == ""
+
+
+def test_a_syntax_error_that_the_student_saw_needs_no_version(examiner):
+    seen = raised("SyntaxError", "invalid syntax (2417.py, line 2)")
+    found = verdict(examiner, Saved("def f():\n    return 3 3", seen), CHECK)
+    assert (found.status, found.hold) == ("failed", "")
+
+
 class TestASavedCheck:
-    @pytest.mark.parametrize("cells", [[K], [STUB], [], [WRONG], ["def f(:"]])
+    @pytest.mark.parametrize("cells", [[K], [STUB], [], [WRONG], ["def f():\n3"]])
     def test_that_is_not_reproduced_holds_the_mark_and_earns_nothing(self, examiner, cells):
         found = verdict(examiner, *cells, PASSED)
         assert found.points == 0
