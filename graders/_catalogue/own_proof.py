@@ -12,19 +12,23 @@ from types import CodeType
 
 from graders._catalogue import declarations
 from graders._catalogue.catalogue import SHIPPED, of_course
-from graders._catalogue.demonstrations import demonstrate
-from graders._catalogue.errors import blamed, place
+from graders._catalogue.demonstrations import Problems, demonstrate
+from graders._catalogue.errors import LessonError, blamed, place
 from graders._catalogue.folder import LessonFolder
 from graders._catalogue.lesson import Lesson, names_if_sound
 from graders._catalogue.mutants import Mutant
 from graders._catalogue.proof import Findings, Proof, prove
 from graders._catalogue.source import SourceCell
+from graders._catalogue.time_limit import time_limit
 from graders._judge.answer import Namespace
 from graders._judge.answer_key import key_for
 from graders._judge.printing import quiet
 from graders._judge.running import run_case
 from graders._sandbox.limits import Limits
 from sumtrans import UserError
+
+CELL_SECONDS = 300
+"""For all of a lesson's demonstrations, and for each of its other cells."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Report:
     faults: list[str]
     """A right answer fails, or a declared mistake passes or is misnamed."""
     gaps: list[str]
-    """Another wrong answer passes, or the time limit is too tight."""
+    """Another wrong answer passes, the time limit is too tight, or a demonstration hangs."""
     equivalent: list[str]
 
 
@@ -55,12 +59,26 @@ def prove_lesson(lesson: Lesson, seeds: Sequence[int]) -> dict[str, Report]:
             proofs.append(Proof(exercise, source, namespace, vars(own.declarations)))
         found = [prove(proof, seeds) for proof in proofs]
         slow = {proof.exercise.name: _too_slow(proof) for proof in proofs}
-        demonstrations = [_compiled(cell) for cell in own.cells if cell.kind == "demo"]
-        shown = demonstrate(proofs, demonstrations, namespace)
-    return {
+        shown, unfinished = _demonstrate(own, proofs, namespace)
+    reports = {
         (name := proof.exercise.name): _report(own, proof, one, shown.get(name, []) + slow[name])
         for proof, one in zip(proofs, found, strict=True)
     }
+    if unfinished and proofs:
+        reports[proofs[-1].exercise.name].gaps.append(unfinished)
+    return reports
+
+
+def _demonstrate(
+    own: LessonFolder, proofs: Sequence[Proof], namespace: Namespace
+) -> tuple[Problems, str]:
+    """What the demonstrations show or, if they do not end, the line at which they were stopped."""
+    cells = [_compiled(cell) for cell in own.cells if cell.kind == "demo"]
+    try:
+        with blamed(own.path), time_limit(CELL_SECONDS):
+            return demonstrate(proofs, cells, namespace), ""
+    except LessonError as error:
+        return {}, f"{error}. So the demonstrations proved nothing. Make them quicker."
 
 
 def before_release(lesson: Lesson, seed: int) -> list[str]:
@@ -121,7 +139,7 @@ def _run(lesson: Lesson, own: LessonFolder) -> Namespace:
                 exec("".join(raw["source"]), namespace)
         for cell in own.cells:
             if cell.kind in ("setup", "answer"):
-                with blamed(own.path):
+                with blamed(own.path), time_limit(CELL_SECONDS):
                     exec(_compiled(cell), namespace)
     return namespace
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import graders
-from graders._catalogue import SHIPPED, beside, from_record, of_course, starter
+from graders._catalogue import SHIPPED, beside, from_record, of_course, own_proof, starter
 from graders._catalogue.own_proof import before_release, prove_lesson
 from graders._catalogue.proof import verdict
 from graders._judge.verdict import GraderFault
@@ -194,6 +194,18 @@ def test_a_surviving_mutant_is_named_with_its_file_and_line_at_release_too(folde
     edit(folder / "exercises.py", "x[clear_of_zero]", "x")
     _, *gaps = before_release(lesson_in(folder), 1)
     assert f"{folder / 'lesson.py'}, line {line}: with `60 -> 59` the solution is wrong" in gaps[0]
+
+
+@pytest.mark.parametrize("hang", ["while True: pass", "import time; time.sleep(600)"])
+def test_a_cell_that_hangs_is_stopped_and_named(folder, monkeypatch, hang):
+    monkeypatch.setattr(own_proof, "CELL_SECONDS", 1)
+    text = (path := folder / "lesson.py").read_text()
+    path.write_text(f"{text}\n# %%\n{hang}\n")
+    where = f"{path}, line {len(text.splitlines()) + 3}: TimeoutError"
+    assert where in before_release(lesson_in(folder), 1)[-1]
+    path.write_text(f'{text}\n# %% tags=["setup"]\n{hang}\n')
+    with pytest.raises(UserError, match=re.escape(where)):
+        before_release(lesson_in(folder), 1)
 
 
 def test_a_time_limit_holds_in_the_notebook_and_a_tight_one_fails_the_proof(folder, monkeypatch):
