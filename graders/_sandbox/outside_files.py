@@ -67,16 +67,21 @@ def forget_writes() -> None:
     _written.clear()
 
 
-def divert(owner: object, name: str, position: int, mode: str | None = None) -> None:
-    """Wrap a function that opens the path at `position`, in this mode or else as `open` does."""
+def divert(owner: object, name: str, position: int, keyword: str, mode: str | None = None) -> None:
+    """Wrap a function that opens a path, in this mode or else as `open` does.
+
+    The path is its argument at `position`, or the one named `keyword`.
+    """
     function = getattr(owner, name)
 
     @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         arguments = list(args)
-        if len(args) > position and (path := _outside(args[position])):
+        given: Any = kwargs if keyword in kwargs else arguments
+        at = keyword if keyword in kwargs else position
+        if (keyword in kwargs or position < len(args)) and (path := _outside(given[at])):
             how = mode or (args[1] if len(args) > 1 else kwargs.get("mode", "r"))
-            arguments[position] = _diverted(path, how) or args[position]
+            given[at] = _diverted(path, how) or given[at]
         return function(*arguments, **kwargs)
 
     setattr(owner, name, wrapper)
@@ -105,8 +110,8 @@ def reads(folder: Path) -> Reads | None:
 @cache
 def _install() -> None:
     known = {name.partition(".")[0] for name in sys.modules} | sys.stdlib_module_names
-    divert(io, "open", 0)
-    divert(sqlite3, "connect", 0, "r+")
+    divert(io, "open", 0, "file")
+    divert(sqlite3, "connect", 0, "database", "r+")
     sys.addaudithook(lambda event, args: _audit(event, args, known))
 
     @wraps(_stat)
