@@ -6,9 +6,8 @@ them. A student's metadata only helps to place a cell: none of it is copied.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import repeat
 from urllib.parse import quote
 
@@ -40,6 +39,13 @@ class Slot:
         self.solution, graded = bool(role.get("solution")), bool(role.get("grade"))
         self.is_written, self.is_test = graded and self.solution, graded and not self.solution
         self.is_code: bool = cell["cell_type"] == "code"
+
+    def takes(self, cell: Cell, edited: bool, is_filled: bool) -> bool:
+        """Whether a student's copy of this cell is shown in its place."""
+        if self.is_written:
+            return edited or bool(cell.attachments)
+        is_free = self.is_code and not (self.is_test or is_filled)
+        return is_free and cell.kind == "code" and (edited or not self.solution)
 
 
 @dataclass(frozen=True)
@@ -84,64 +90,61 @@ class Template:
         absent = {i for i in empty.keys() - found if any(empty[i] not in r for r in releases)}
         written = {i for i in empty if self.slots[i].is_written}
         elsewhere = {i: self._elsewhere(i, own, added, attached) for i in written - absent}
-        # An answer may hide in any prose of the student's, so then a marker has to look.
-        has_prose = any(cell.kind != "code" for cells in added.values() for cell in cells)
-        has_prose |= any(len(own[i]) > 1 for i, slot in enumerate(self.slots) if slot.is_written)
+        has_prose = self._has_stray_prose(own, added)
         unsure = {i for i, text in elsewhere.items() if text or has_prose or added[i]}
-        cell_filter, numbers = CellFilter(), iter(range(1, MAX_ADDED_CELLS + 1))
-        cells = list(map(_added, added[-1], numbers, repeat(cell_filter)))
-        for i, slot in enumerate(self.slots):
-            if elsewhere.get(i) and not slot.is_code:
-                own[i] = [Cell("markdown", elsewhere[i], None, None, [], {})]
-            if slot.is_test and (verdict := verdicts.get(question_of(slot.name))):
-                cells.append(slot.cell | {"outputs": [_verdict(verdict)]})
-            else:
-                show = partial(_code, cell_filter) if slot.is_code else cell_filter.markdown
-                cells.append(slot.cell | (show(own[i]) if own[i] else {}))
-            cells += map(_added, added[i], numbers, repeat(cell_filter))
-        notes, names = [], ", ".join(one.name for one in attached[:MAX_ATTACHMENTS])
-        if written and attached:
-            notes.append(f"A written answer was left empty, and may be in {names}.")
-        if sum(map(len, added.values())) > MAX_ADDED_CELLS:
-            notes.append(f"Only the first {MAX_ADDED_CELLS} added cells are shown for marking.")
-        if cell_filter.overflowed:
-            notes.append(f"Only the first {PICTURE_BYTES // 10**6} MB of pictures are shown.")
+        for i, text in elsewhere.items():
+            if text and not self.slots[i].is_code:
+                own[i] = [Cell("markdown", text, None, None, [], {})]
+        cells = list(self._cells(own, added, verdicts, cell_filter := CellFilter()))
+        notes = tuple(_notes(attached if written else (), added, cell_filter))
         blank, lacking = ({empty[i] for i in s} for s in (empty.keys() - absent - unsure, absent))
-        return Rebuilt(self.notebook | {"cells": cells}, blank, lacking, tuple(notes))
+        return Rebuilt(self.notebook | {"cells": cells}, blank, lacking, notes)
+
+    def _has_stray_prose(self, own: Placed, added: Placed) -> bool:
+        """An answer may hide in any prose of the student's, so then a marker has to look."""
+        is_added = any(cell.kind != "code" for cells in added.values() for cell in cells)
+        return is_added or any(len(own[i]) > 1 for i, s in enumerate(self.slots) if s.is_written)
+
+    def _cells(
+        self, own: Placed, added: Placed, verdicts: Mapping[str, Verdict], cell_filter: CellFilter
+    ) -> Iterator[Json]:
+        numbers = iter(range(1, MAX_ADDED_CELLS + 1))
+        yield from map(_added, added[-1], numbers, repeat(cell_filter))
+        for i, slot in enumerate(self.slots):
+            if slot.is_test and (verdict := verdicts.get(question_of(slot.name))):
+                yield slot.cell | {"outputs": [_verdict(verdict)]}
+            else:
+                yield slot.cell | (_content(own[i], slot.is_code, cell_filter) if own[i] else {})
+            yield from map(_added, added[i], numbers, repeat(cell_filter))
 
     def _place(self, notebook: Notebook, answers: Answers) -> tuple[Placed, Placed, set[int]]:
         """By slot: the student's cells that fill it, those added after it, and the slots found."""
         own, added = defaultdict[int, list[Cell]](list), defaultdict[int, list[Cell]](list)
         judged = {self._by_name[n]: source for n, source in answers.items() if n in self._by_name}
-        at, seen, releases = -1, set(), self.earlier.answers
+        at, found, releases = -1, set(judged), self.earlier.answers
         for cell in notebook.cells:
+            edited = unedited(cell.source) not in self._texts
             if answered := [i for i in judged if cell.kind == "code" and judged[i] == cell.source]:
                 own |= {i: [cell] for i in answered}
                 at = answered[-1]
-                continue
-            edited = unedited(cell.source) not in self._texts
-            if (found := self._find(cell, at)) is None:
-                dropped = cell.kind != "code" and any(cell.grade_id in r for r in releases)
-                added[at] += [cell] if (edited or cell.attachments) and not dropped else []
-                continue
-            at, slot = found, self.slots[found]
-            seen.add(at)
-            if slot.is_written:
-                own[at] += [cell] if edited or cell.attachments else []
-            elif slot.is_code and cell.kind == "code" and not (slot.is_test or at in judged):
-                if edited and own[at]:
-                    added[at].append(cell)
-                elif not own[at] and (edited or not slot.solution):
+            elif (slot := self._find(cell, at)) is not None:
+                found.add(at := slot)
+                if self.slots[at].takes(cell, edited, is_filled=at in judged or bool(own[at])):
                     own[at].append(cell)
-            elif edited:
-                added[at].append(cell)
+                elif edited:
+                    added[at].append(cell)
+            elif cell.kind == "code" or not any(cell.grade_id in r for r in releases):
+                added[at] += [cell] if edited or cell.attachments else []
+        self._take_prose_below(own, added, found)
+        return own, added, found
+
+    def _take_prose_below(self, own: Placed, added: Placed, found: set[int]) -> None:
+        """An empty written answer takes the prose below its cell, or where that cell was."""
         for i, slot in enumerate(self.slots):
             if slot.is_written and not slot.is_code and not own[i]:
-                # The answer is the prose that stands below its cell, or where that cell was.
-                after = max((j for j in (*seen, *judged) if j <= i), default=-1)
+                after = max((j for j in found if j <= i), default=-1)
                 own[i] = [cell for cell in added[after] if cell.kind != "code"]
                 added[after] = [cell for cell in added[after] if cell.kind == "code"]
-        return own, added, seen | judged.keys()
 
     def _elsewhere(self, at: int, own: Placed, added: Placed, files: Sequence[Attachment]) -> str:
         """What might be the answer to the written question at `at`, the nearest text first."""
@@ -167,8 +170,17 @@ class Template:
 def _added(cell: Cell, number: int, cell_filter: CellFilter) -> Json:
     """A cell that a student added, without any role."""
     kind = "code" if cell.kind == "code" else "markdown"
-    content = _code(cell_filter, [cell]) if kind == "code" else cell_filter.markdown([cell])
+    content = _content([cell], kind == "code", cell_filter)
     return {"id": f"added-{number}", "metadata": {}, "cell_type": kind} | content
+
+
+def _notes(attached: Sequence[Attachment], added: Placed, cell_filter: CellFilter) -> Iterator[str]:
+    if names := ", ".join(one.name for one in attached[:MAX_ATTACHMENTS]):
+        yield f"A written answer was left empty, and may be in {names}."
+    if sum(map(len, added.values())) > MAX_ADDED_CELLS:
+        yield f"Only the first {MAX_ADDED_CELLS} added cells are shown for marking."
+    if cell_filter.overflowed:
+        yield f"Only the first {PICTURE_BYTES // 10**6} MB of pictures are shown."
 
 
 def _listing(attached: Sequence[Attachment]) -> str:
@@ -182,7 +194,9 @@ def _listing(attached: Sequence[Attachment]) -> str:
     return "\n\n".join([*lines, f"{more}(Checksum {checksum.hexdigest()[:12]})"])
 
 
-def _code(cell_filter: CellFilter, cells: Sequence[Cell]) -> Json:
+def _content(cells: Sequence[Cell], is_code: bool, cell_filter: CellFilter) -> Json:
+    if not is_code:
+        return cell_filter.markdown(cells)
     source = cut("\n\n".join(cell.source for cell in cells))
     return {"source": source, "outputs": cell_filter.outputs(cells[-1]), "execution_count": None}
 
