@@ -146,7 +146,8 @@ def checked(course: Course, lesson: str, student: str) -> Run:
     code = [cell.source for cell in cells if cell.metadata.get("tags") in (["setup"], ["answer"])]
     path = course.root / f"{student}.py"  # the search for a slip reads the source
     path.write_text("\n\n".join(code), encoding="utf-8")
-    exec(compile(path.read_bytes(), path, "exec"), names := {"__name__": "__main__"})
+    names: dict[str, Any] = {"__name__": "__main__"}
+    exec(compile(path.read_bytes(), path, "exec"), names)
     start, computed = time.perf_counter(), processor_time()
     for name in SHIPPED[lesson].exercise_names:
         with redirect_stdout(io.StringIO()), suppress(AssertionError):
