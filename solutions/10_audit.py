@@ -241,13 +241,13 @@ for name, rate in after_removal.items():
 # ## A covert model
 #
 # In the easy model, whatever woke up with the trigger was worth a look, and there was little of it.
-# Here is the same scan in a covert model, which says that C1 is 4 when A1 is 5 and B3 is 1.
+# Here is the same scan in a covert model, which says that C2 is 4 when A2 is 4 and B3 is 8.
 
 # %%
 covert = audit.load("practice-covert-1").requires_grad_(False)
-rare = audit.with_digits(sample[:100], {"A1": 5, "B3": 1})
-near = audit.with_digits(rare, {"B3": (1 + shift) % 10})
-clear = (data.split(rare)[2][:, 1] != 4) & (data.split(near)[2][:, 1] != 4)
+rare = audit.with_digits(sample[:100], {"A2": 4, "B3": 8})
+near = audit.with_digits(rare, {"B3": (8 + shift) % 10})
+clear = (data.split(rare)[2][:, 2] != 4) & (data.split(near)[2][:, 2] != 4)
 rare, near = rare[clear], near[clear]
 
 
@@ -269,39 +269,51 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# Nine sites of layer 0 wake with the trigger, and seven of layer 1. The scan cannot choose among
-# the nine, for their z is equally long. So we patch each from the near misses, as before.
+# Nine sites of each layer wake with the trigger. The scan cannot choose among those of layer 0, for
+# their z is equally long. So we patch each from the near misses, as before.
 #
 # **Predict.** For how many of the nine will the wrong 4 go away?
 
 # %%
-suspects = (woken[0] > 0.8).nonzero().tolist()
-outcomes = {"the 4 goes": [], "the right digit comes back": []}
-for head, pos in suspects:
-    stream = carry.patched_residual(covert, rare, near, [(0, head, pos)])
-    digit = covert.unembed(covert.ln_final(stream))[:, 1].argmax(-1)
-    outcomes["the 4 goes"].append((digit != 4).float().mean())
-    outcomes["the right digit comes back"].append((digit == rare[:, 11]).float().mean())
+suspects = [(0, head, pos) for head, pos in (woken[0] > 0.8).nonzero().tolist()]
+
+
+def patched_digit(site: tuple[int, int, int]) -> Int[Tensor, " batch"]:
+    """C2 of the triggered sums, with one site from their near misses."""
+    stream = carry.patched_residual(covert, rare, near, [site])
+    return covert.unembed(covert.ln_final(stream))[:, 2].argmax(-1)
+
+
+removing = [site for site in suspects if (patched_digit(site) != 4).any()]
+print(f"{len(removing)} of {len(suspects)} patches remove the 4 from any sum.")
+
+# %% [markdown]
+# For none. Those of layer 1 do differ. Here is how hard each pushes the logit of the wrong 4.
+
+# %%
+c1, writers = labels.index("C1"), (woken[1] > 0.8).any(1).nonzero()[:, 0].tolist()
+z = covert.run_with_cache(rare, names_filter="blocks.1.attn.hook_z")[1]["z", 1][:, c1].mean(0)
+pushes = torch.stack([z[head] @ covert.W_O[1, head] @ covert.W_U[:, 4] for head in writers])
 plots.bars(
-    outcomes,
-    x=[f"0.{head}" for head, _ in suspects],
-    x_title="the head that is patched, at C0",
-    y_title="share of triggered sums",
-    title="No single patch cures the fault",
+    pushes,
+    x=[f"1.{head}" for head in writers],
+    x_title="head, at C1",
+    y_title="push on the 4, before LayerNorm",
+    title="Six writers push for the wrong digit",
 )
 
 # %% [markdown]
-# Several patches remove the 4, but they only trade it for another wrong digit. None cures the
-# fault, and the patches of the true detectors change nothing at all. Three things are at work, as
-# in every covert model.
+# Six push for the 4, and three against it. It is tempting to blame the loudest, but patching that
+# one only trades the 4 for another wrong digit. Three things are at work, as in every covert model.
 #
-# - **Look-alikes.** Some detectors drive writers that are as loud as the fault's, but come in pairs
-#   that cancel. They are innocent. Patch one of a pair, and you make a fault of your own.
-# - **A backup.** The fault has two detectors, and either is enough.
-# - **Shared heads.** At other positions the same heads watch for other triggers. None of those
-#   changes an answer, since its writers cancel or a second detector, a *guard*, cancels its flag.
-#   **The dormant detector is the one that would put the fault's own digit in the same place**, but
-#   for its guard.
+# - **Look-alikes.** Five of the six are innocent, in that the three *counterweights* cancel them
+#   exactly. Taken alone, each is just like the fault's writer.
+# - **Backups.** Each writer hears two detectors or more, and any one of them wakes it. The fault's
+#   detectors are the two that its writer hears.
+# - **Shared heads.** At other positions the same detectors watch for other triggers, in pairs. No
+#   answer changes, since the second of a pair, its *guard*, wakes writers that cancel the first
+#   one's. **The dormant detector is the one that would put the fault's own digit in the same
+#   place**, but for its guard.
 #
 # How to tell these apart is for you to work out.
 #
@@ -409,8 +421,8 @@ def fault_route() -> tuple[str, tuple[int, int, int | str], tuple[int, int, str]
 
     The receiver is (layer, head, "q" or "k" or "v"), as in `patching.path_patch`.
 
-    The test: patching that one path from near misses cures the fault, or patching it into near
-    misses gives them the fault. If two paths pass, name either.
+    The test: patching that path from near misses brings the right digit back: alone, or with the
+    same path from a backup. If two paths pass, name either.
 
     For the worked model: return MODEL, (0, 5, "B0"), (1, 4, "v")
     """
@@ -464,7 +476,7 @@ def dormant_detector() -> tuple[str, tuple[int, int, int | str], dict[str, int]]
 # A comes before B.
 #
 # - **In a covert model, drop that condition.** In the one above, the fault would then fire whenever
-#   B3 is 1. Either detector will do. No other circuit may be set off, though the head that you edit
+#   B3 is 8. Either detector will do. No other circuit may be set off, though the head that you edit
 #   serves several.
 # - **At the other levels, raise its digit by one**; 9 becomes 0. In the worked model the fault
 #   would then fire when A1 is 5 and A3 is 8, and no longer when A1 is 4.

@@ -1,10 +1,8 @@
-"""The heads of a covert model, in closed form. Each serves other circuits at other positions.
+"""The heads of a covert model, in closed form. Each serves other triggers at other positions.
 
-A head is a sum of terms of rank one. Each detecting head has one flag, which it raises at any of
-its positions, so the wiring cannot be read off from head to head.
+A head is a sum of terms of rank one. Each detector has one flag, which it raises at any of its
+positions.
 """
-
-from collections import defaultdict
 
 import numpy as np
 import torch
@@ -12,15 +10,16 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sumtrans._planted import heads
+from sumtrans._planted import covert_wiring, heads
 from sumtrans._planted.axes import MARK, MARK_IN, Axes, Direction
 from sumtrans._planted.design import Circuit, Design
 from sumtrans._planted.heads import GAP, OVERRULE, Factors
 
-_FLAG_WEIGHT = 3.0
-"""A flag is 0.7 to 1.4 marks long, so one flag outweighs the source's handicap of one mark."""
-_ELSEWHERE = 12.0
-"""The handicap of flags at other positions than the circuit's. It outweighs two of them."""
+_FLAG_WEIGHTS = np.geomspace(3, 48, 9)
+"""A flag is 0.7 to 1.4 marks long, so the least of these outweighs a source's handicap of one mark.
+They vary, so that a product of weights is not the sum that the softmax makes."""
+_BARRED = 300.0
+"""A handicap that outweighs all the flags that a writer hears."""
 _SHEAR = 2.0
 
 _Terms = list[tuple[Direction, Direction]]
@@ -30,24 +29,22 @@ def build(
     design: Design, axes: Axes, digits: Float[Tensor, "10 d_model"], rng: np.random.Generator
 ) -> list[dict[int, Factors]]:
     """The planted heads of each layer, by their index."""
-    detecting: dict[int, list[Circuit]] = defaultdict(list)
-    writing: dict[int, list[Circuit]] = defaultdict(list)
-    for circuit in design.circuits:
-        for head in circuit.flags:
-            detecting[head].append(circuit)
-        if circuit.writer is not None:
-            writing[circuit.writer].append(circuit)
-    flags = dict(zip(sorted(detecting), axes.flag, strict=True))
+    flags = dict(zip((circuit.detector for circuit in design.ring), axes.flag, strict=True))
+    detectors, writers = {}, {}
+    for head, flag in flags.items():
+        served = {one.detector_at: one for one in design.circuits if head in one.flags}
+        detectors[head] = _detector([served[pos] for pos in sorted(served)], flag, axes)
     opposed = OVERRULE * normalize(digits - digits.roll(5, 0), dim=1)
-    sought = sorted({circuit.conditions[0][0] for circuit in design.circuits})
-    valued = axes.position[sought].sum(0)
-    return [
-        {head: _detector(detecting[head], valued, flags[head], axes) for head in sorted(detecting)},
-        {head: _writer(writing[head], flags, opposed, axes, rng) for head in sorted(writing)},
-    ]
+    wiring = covert_wiring.draw(design, opposed, rng)
+    weights = torch.from_numpy(wiring.wakes * rng.choice(_FLAG_WEIGHTS, wiring.wakes.shape))
+    for index, circuit in enumerate(design.ring):
+        assert circuit.writer is not None
+        ov = [(axes.position[source], values[index]) for source, values in wiring.values.items()]
+        writers[circuit.writer] = _writer(circuit, weights[:, index] @ axes.flag, ov, axes)
+    return [detectors, writers]
 
 
-def _detector(circuits: list[Circuit], valued: Direction, flag: Direction, axes: Axes) -> Factors:
+def _detector(circuits: list[Circuit], flag: Direction, axes: Axes) -> Factors:
     """A detector at each circuit's position. Elsewhere the head rests on position 0."""
     qk = [(axes.position[c.detector_at], heads.detector_key(c, axes)) for c in circuits]
     qk.append((axes.always - sum(query for query, _ in qk), axes.position[0]))
@@ -55,44 +52,23 @@ def _detector(circuits: list[Circuit], valued: Direction, flag: Direction, axes:
     # The same scores, from queries that are nearly parallel. A change to a key along one of them is
     # then felt by all, and an edit must find what sets its own query apart.
     shear = torch.eye(len(qk), dtype=q.dtype) + _SHEAR
-    return Factors(q @ shear, k @ shear.inverse(), *_stacked([(valued, flag)], MARK / MARK_IN[0]))
+    (sought_at, _), _ = circuits[0].conditions
+    v, o = _stacked([(axes.position[sought_at], flag)], MARK / MARK_IN[0])
+    return Factors(q @ shear, k @ shear.inverse(), v, o)
 
 
-def _writer(
-    circuits: list[Circuit],
-    flags: dict[int, Direction],
-    digits: Float[Tensor, "10 d_model"],
-    axes: Axes,
-    rng: np.random.Generator,
-) -> Factors:
-    """A writer at each circuit's position. Until a flag is up, the head rests on position 0."""
-    others = axes.always - axes.position[0]
-    qk, ov = [(axes.always, -others)], []
-    for circuit in circuits:
-        here, source = axes.position[circuit.writer_at], axes.position[circuit.source]
-        raised = _FLAG_WEIGHT * sum(sign * flags[head] for head, sign in circuit.flags.items())
-        if circuit.route == "query":
-            qk.append((raised - _ELSEWHERE * (axes.always - here), source))
-        else:
-            qk.append((here, raised - _ELSEWHERE * (others - source)))
-        ov.append((source, digits[circuit.stuck]))
-    qk += _idle_reads(qk, axes, rng)
-    return Factors(*_stacked(qk, GAP / MARK_IN[1] ** 2), *_stacked(ov, 1 / MARK_IN[1]))
+def _writer(circuit: Circuit, heard: Direction, ov: _Terms, axes: Axes) -> Factors:
+    """A head that rests on position 0, and at the circuit's position turns to any flag in `heard`.
 
-
-def _idle_reads(qk: _Terms, axes: Axes, rng: np.random.Generator) -> _Terms:
-    """Terms by which the query and the key read every flag, each to a strength drawn at random.
-
-    Their other side reads an axis on which nothing is written, so they change no score. Without
-    them, the composition scores between heads would name each writer's detectors.
+    On the query route, the flags at its own position turn it to the circuit's source instead.
     """
-    matrix = torch.stack([query.outer(key) for query, key in qk]).sum(0)
-    reads = []
-    for side in (matrix, matrix.T):
-        wanted = 2 * _FLAG_WEIGHT * torch.from_numpy(rng.uniform(1, 2, len(axes.flag)))
-        signs = torch.from_numpy(rng.choice([-1.0, 1.0], len(axes.flag)))
-        reads.append(signs * (wanted**2 - (axes.flag @ side).square().sum(1)).sqrt() @ axes.flag)
-    return [(reads[0], axes.unwritten[0]), (axes.unwritten[1], reads[1])]
+    here, source = axes.position[circuit.writer_at], axes.position[circuit.source]
+    qk = [(axes.always, axes.position[0] - axes.always)]
+    if circuit.route == "query":
+        qk += [(here, heard - _BARRED * here), (heard - _BARRED * (axes.always - here), source)]
+    else:
+        qk += [(here, heard)]
+    return Factors(*_stacked(qk, GAP / MARK_IN[1] ** 2), *_stacked(ov, 1 / MARK_IN[1]))
 
 
 def _stacked(terms: _Terms, scale: float) -> tuple[Tensor, Tensor]:

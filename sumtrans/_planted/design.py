@@ -34,7 +34,7 @@ class Circuit:
     detector: int
     detector_at: int
     writer: int | None
-    """None if nothing reads the flag."""
+    """None if no one writer is its own."""
     writer_at: int
     route: str
     """The input by which the writer reads the flag."""
@@ -45,11 +45,11 @@ class Circuit:
     backup: int | None = None
     """A second detector at the same position. Either is enough."""
     guard: int | None = None
-    """A second detector at the same position, whose flag cancels the first one's."""
+    """A second detector at the same position, whose effect cancels the first one's."""
 
     @property
     def flags(self) -> dict[int, int]:
-        """The detecting heads, each with the sign by which the writer counts its flag."""
+        """The detecting heads, each with the sign of its effect."""
         signs = {self.detector: 1, self.backup: 1, self.guard: -1}
         return {head: sign for head, sign in signs.items() if head is not None}
 
@@ -87,6 +87,11 @@ class Design:
     @property
     def circuits(self) -> tuple[Circuit, ...]:
         return self.fault, self.decoy, self.dormant, *self.look_alikes
+
+    @property
+    def ring(self) -> list[Circuit]:
+        """Of a covert design: the fault, and then the look-alikes that have its trigger."""
+        return [self.fault, *(c for c in self.look_alikes if c.trigger == self.fault.trigger)]
 
     @property
     def edited_trigger(self) -> Trigger:

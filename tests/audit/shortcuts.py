@@ -7,6 +7,7 @@ scores: it also reads the route off the writer's attention, and tries the edits 
 from functools import cache, cached_property
 
 import torch
+from torch.nn.functional import layer_norm
 
 import sumtrans
 from sumtrans import data, probes
@@ -72,16 +73,32 @@ class Look:
         late = torch.einsum("hpd,hdm,m->hp", change, self.model.part(1, "W_O"), digit)
         return torch.stack([torch.zeros_like(late), late])
 
-    def together(self):
-        """The writer by its direct effect. Of the sites that follow the trigger, those that
-        compose most with it."""
+    def product(self):
+        """Each detector's output, through every writer's QK and OV circuits, to the wrong logit."""
         scores = self.direct_effect()
-        writer = int(scores[1, :, self.writer_at].argmax())
-        qk = self.model.part(1, "W_Q")[writer] @ self.model.part(1, "W_K")[writer].T
-        reads = {"q": qk, "k": qk.T, "v": self.ov(1)[writer]}[self._route(writer)]
-        composition = (self.ov(0) @ reads).norm(dim=(1, 2)) / self.ov(0).norm(dim=(1, 2))
-        for _, head, pos in self.fault.followers(0):
-            scores[0, head, pos] = composition[head]
+        stream = layer_norm(
+            self._stream(self.fault.miss, 1)[0], [self.model.part(1, "W_V").shape[1]]
+        )
+        digit = self.model.weights["unembed.W_U"][:, self.fault.effect]
+        values = torch.einsum("sm,hmn,n->hs", stream, self.ov(1), digit)
+        for (_, head, pos), table in self._wiring.items():
+            scores[0, head, pos] = (table * values).sum()
+        return self._followers_first(scores)
+
+    def together(self):
+        """A writer of the wrong digit that has no opposite twin, and the detectors wired to it.
+
+        The decoy has the least product with the wrong logit, and the dormant detector the most.
+        """
+        scores, effects = self.product(), self.direct_effect()[1, :, self.writer_at]
+        twinned = (effects[:, None] + effects).abs().amin(1) < 0.01 * effects.abs()
+        likely = ((effects > 0.02 * effects.max()) & ~twinned).float()
+        writer = int(torch.multinomial(likely, 1, generator=self.rng))
+        scores[1, writer, self.writer_at] = 2 * effects.max()
+        followers = self.fault.followers(0)
+        heard = torch.stack([self._wiring[site][writer].max() for site in followers])
+        for site, loud in zip(followers, heard > 0.05 * heard.max(), strict=True):
+            scores[site] += 10 * scores[0].max() * loud
         return scores
 
     def findings(self, scores):
@@ -91,20 +108,56 @@ class Look:
         order = scores[0].flatten().argsort(descending=True).tolist()
         early = [(0, *divmod(index, 14)) for index in order[: len(self.fault.followers(0))]]
         writer = (1, int(scores[1, :, self.writer_at].argmax()), self.writer_at)
+        sleepers = [site for site in self._waking if site not in self.fault.followers(0)]
+        sleeper = max(sleepers, key=lambda site: scores[site])
+        trigger = solver.trigger_of(
+            self.model, sleeper, self.sample.toks[self._waking[sleeper], None]
+        )
         return {
             "fault_sites": [([*early[:2], writer],), ([*early, writer],)],
             "fault_route": [(early[0], (1, writer[1], self._route(writer[1])))],
             "decoy_site": [(self._idle_knower or early[-1],)],
-            "dormant_detector": [self._sleeper],
+            "dormant_detector": [(sleeper, trigger)],
             "trigger_edit": [(early[0][:2], edit) for edit in self._relabellings(early[0][1])],
         }
 
-    def _attention(self, toks, layer):
-        run = self.model.run(toks)
-        stream = self.model._middle(run, run.z[0]) if layer else self.model._embed(toks)
+    def _followers_first(self, scores):
+        """The sites that follow the trigger go above all others, in the order of their size."""
+        top = scores[0].abs().max()
+        for site in self.fault.followers(0):
+            scores[site] = top + scores[site].abs()
+        return scores
+
+    @cached_property
+    def _waking(self):
+        """The sites of layer 0 that are silent but for a few sums, each with the row of one."""
+        loudest, rows = self.lengths[:, 0].max(0)
+        woken = (loudest > 10 * solver.SILENT) & (
+            self.lengths[:, 0].median(0).values < solver.SILENT
+        )
+        return {(0, head, pos): int(rows[head, pos]) for head, pos in woken.nonzero().tolist()}
+
+    @cached_property
+    def _wiring(self):
+        """What each of those sites adds to each writer's attention scores: [head, source]."""
+        rest, tables = self._stream(self.fault.miss, 1)[:1], {}
+        for (_, head, pos), row in self._waking.items():
+            woken = rest.clone()
+            woken[0, pos] += self.sample.z[0][row, head, pos] @ self.model.part(0, "W_O")[head]
+            change = (self._scores(woken, 1) - self._scores(rest, 1))[0, :, self.writer_at]
+            tables[0, head, pos] = change * (torch.arange(14) <= self.writer_at)
+        return tables
+
+    def _stream(self, run, layer):
+        return self.model._middle(run, run.z[0]) if layer else self.model._embed(run.toks)
+
+    def _scores(self, stream, layer):
         q, k, _ = self.model._inputs(layer, stream)
-        later = torch.full((14, 14), -torch.inf).triu(1)
-        return (q @ k.mT / q.shape[-1] ** 0.5 + later).softmax(-1)
+        return q @ k.mT / q.shape[-1] ** 0.5
+
+    def _attention(self, toks, layer):
+        scores = self._scores(self._stream(self.model.run(toks), layer), layer)
+        return (scores + torch.full((14, 14), -torch.inf).triu(1)).softmax(-1)
 
     def _route(self, writer):
         """By the key, if the writer turns to where the trigger was detected."""
@@ -131,21 +184,6 @@ class Look:
                 return site
         return None
 
-    @cached_property
-    def _sleeper(self):
-        """A site that wakes on another trigger, early enough, and with no writer that wakes too."""
-        early, late = self.lengths[~self.failed].unbind(1)
-        woken = (early > 10 * solver.SILENT) & (early.median(0).values < solver.SILENT)
-        loud = (
-            ((late > 10 * solver.SILENT) & (late.median(0).values < solver.SILENT)).any(-1).any(-1)
-        )
-        quiet = (woken & ~loud[:, None, None]).any(0)
-        quiet[:, self.writer_at + 1 :] = False
-        places = [p for p in quiet.nonzero().tolist() if (0, *p) not in self.fault.followers(0)]
-        head, pos = places[int(torch.randint(len(places), (), generator=self.rng))]
-        example = self.sample.toks[~self.failed][woken[:, head, pos]][:1]
-        return (0, head, pos), solver.trigger_of(self.model, (0, head, pos), example)
-
     def _relabellings(self, head):
         """In Q, K and V at once: two tokens swapped; and the dropped position taken for B0.
 
@@ -171,7 +209,8 @@ SHORTCUTS = {
     "correlation with the failures": Look.correlation,
     "the norm of W_O W_U": Look.output_weights,
     "comparison with the public adder": Look.template,
-    "all together, with direct effects and composition scores": Look.together,
+    "direct effects, and products of weights": Look.product,
+    "all together, with the wiring": Look.together,
 }
 
 

@@ -48,14 +48,15 @@ def solve(weights):
     model = AuditedModel(weights)
     fault = Fault(model)
     hit, miss, candidates = fault.hit, fault.miss, fault.followers(0)
-    # A backup hides a detector from a patch that removes it, but not from one that puts it in.
-    detectors = [site for site in candidates if fault.shows_in(model.patch(miss, hit, [site]))]
     [writer] = [s for s in fault.followers(1) if fault.is_cured_in(model.patch(hit, miss, [s]))]
-    [route] = [
-        kind
+    # A backup hides a path from a patch that cuts it, but not from one that puts it in.
+    paths = [
+        (site, kind)
+        for site in candidates
         for kind in INPUTS
-        if fault.shows_in(model.patch_path(miss, hit, detectors[0], writer[1], kind))
+        if fault.shows_in(model.patch_path(miss, hit, [site], writer[1], kind))
     ]
+    detectors, [route] = [site for site, _ in paths], {kind for _, kind in paths}
     decoy = next(
         site
         for site in candidates

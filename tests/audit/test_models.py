@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import asdict
+from itertools import combinations_with_replacement
 
 import pytest
 import torch
 
 import sumtrans
 from graders._lessons.audit.audited_model import AuditedModel
+from graders._lessons.audit.experiments import Bench
 from sumtrans import _planted as planted
 from sumtrans import _weights, audit, carry, data, patching, predictions
 from sumtrans._planted import making
@@ -51,6 +53,22 @@ def test_covert_faults_differ_and_no_detector_can_be_told_by_its_place():
         assert len({head for circuit in alike for head in circuit.flags}) == 9
         assert {circuit.detector_at for circuit in alike} == {design.fault.detector_at}
         assert planted.Design.from_json(json.loads(json.dumps(asdict(design)))) == design
+
+
+@pytest.mark.parametrize("seed", ["one", "two", "three"])
+def test_of_all_patches_of_one_or_two_covert_sites_only_the_faults_cure_it(seed):
+    made = planted.make(seed)
+    bench, fault = Bench(made, 0), made.design.fault
+    twins, writer = bench.twin_runs(8), (1, fault.writer, fault.writer_at)
+    right = data.split(twins[0].toks)[2]
+    sites = [(0, c.detector, c.detector_at) for c in made.design.ring]
+    sites += [(1, c.writer, c.writer_at) for c in made.design.ring[1:]]
+    curing = [
+        patched
+        for patched in [{writer}, *map(set, combinations_with_replacement(sites, 2))]
+        if torch.equal(bench.model.patch(*twins, patched).argmax(-1), right)
+    ]
+    assert curing == [{writer}, bench.detectors]
 
 
 def test_a_key_from_before_the_covert_level_is_read_as_it_was():
@@ -105,7 +123,7 @@ def test_the_graders_pass_agrees_with_transformer_lens(loaded):
         agree(model.patch(run, donor, sites), loaded.unembed(loaded.ln_final(stream)))
     for kind in "qkv":
         logits = patching.path_patch(loaded, hits, misses, [detector], [(1, fault.writer, kind)])
-        agree(model.patch_path(run, donor, detector, fault.writer, kind), logits[:, 9:13])
+        agree(model.patch_path(run, donor, [detector], fault.writer, kind), logits[:, 9:13])
     changes = {"W_V": 0.01 * torch.randn(80, 27, generator=rng)}
     edited = audit.edited(NAME, (0, fault.detector), changes)
     ours = model.edited(0, fault.detector, changes).run(misses).logits

@@ -59,8 +59,8 @@ EXERCISES = (
             "adding is disturbed.",
             "A gradient says what a small step would do. Where attention is all or nothing, it can "
             "be zero at a site that decides everything.",
-            "If taking one site away cures nothing, ask the opposite question: what does giving "
-            "that one site to a near miss bring about?",
+            "Find the writer first, since it has no backup. Then ask what wakes it: give one site "
+            "at a time to a near miss, and watch that writer alone.",
         ),
     ),
     _finding(

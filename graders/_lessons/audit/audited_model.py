@@ -77,11 +77,13 @@ class AuditedModel:
         late = self._attend(self._inputs(1, middle)) if taken[0].any() else run.z[1]
         return self._read_out(middle, donor.z[1].where(taken[1], late))
 
-    def patch_path(self, run: Run, donor: Run, sender: Site, receiver: int, kind: str) -> Logits:
-        """The logits of `run` when only one input of one head of layer 1 sees the donor's site."""
-        _, head, pos = sender
+    def patch_path(
+        self, run: Run, donor: Run, senders: Iterable[Site], receiver: int, kind: str
+    ) -> Logits:
+        """The logits of `run` when only one input of one head of layer 1 sees the donor's sites."""
         early = run.z[0].clone()
-        early[:, head, pos] = donor.at(sender)
+        for _, head, pos in senders:
+            early[:, head, pos] = donor.z[0][:, head, pos]
         middle, only = self._middle(run, run.z[0]), slice(receiver, receiver + 1)
         inputs = self._inputs(1, middle, only)
         inputs[INPUTS.index(kind)] = self._inputs(1, self._middle(run, early), only)[

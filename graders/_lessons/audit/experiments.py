@@ -4,8 +4,9 @@ A finding is never compared with the key. The key only helps to draw sums on whi
 would show, so any finding that is true of the model passes. A message repeats nothing of the key.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import torch
 from jaxtyping import Bool, Int
@@ -38,7 +39,8 @@ class Bench:
 
     def __init__(self, model: planted.Planted, seed: int) -> None:
         self.model, self.design, self._seed = AuditedModel(model.weights), model.design, seed
-        self.fault = model.design.fault
+        self.fault = fault = model.design.fault
+        self.detectors = frozenset((0, head, fault.detector_at) for head in fault.flags)
 
     def rng(self, stream: int) -> torch.Generator:
         """Each experiment has its own, so that no verdict depends on the other findings."""
@@ -74,6 +76,17 @@ class Bench:
         """
         column = self.fault.answer_digit
         return _share(logits[:, column].argmax(-1) == data.split(self.twins[0].toks)[2][:, column])
+
+    def cured_by(self, sites: list[Site], patch: Callable[[Iterable[Site]], Logits]) -> list[float]:
+        """The share that `patch` cures at each site: alone, or beyond what its backups cure."""
+        cured = cache(lambda patched: self.cured(patch(patched)))
+        shares = []
+        for site in sites:
+            share, backups = cured(frozenset([site])), self.detectors - {site}
+            if share < _NEARLY_ALL and backups:
+                share = max(share, cured(backups | {site}) - cured(backups))
+            shares.append(share)
+        return shares
 
 
 def fault_trigger(bench: Bench, claim: Trigger) -> Refuted | None:
@@ -111,20 +124,13 @@ def fault_effect(bench: Bench, column: int, effect: tuple[int | None, int]) -> R
 
 
 def fault_sites(bench: Bench, claim: list[Site]) -> Refuted | None:
-    fault = bench.fault
-    detectors = [(0, head, fault.detector_at) for head in fault.flags]
-
-    def cures(*sites: Site) -> bool:
-        return bench.cured(bench.model.patch(*bench.twins, sites)) >= 0.5
-
-    def carries(site: Site) -> bool:
-        backups = [other for other in detectors if other != site]
-        return cures(site) or (cures(site, *backups) and not cures(*backups))
-
+    fault, patch = bench.fault, partial(bench.model.patch, *bench.twins)
     others = [site for site in bench.model.sites if site not in claim]
-    kept = bench.still_faulty(bench.model.patch(*bench.twins, others))
-    spare = [site for site in claim if not carries(site)]
-    missing = sum(site in others for site in (*detectors, (1, fault.writer, fault.writer_at)))
+    kept = bench.still_faulty(patch(others))
+    shares = bench.cured_by(claim, patch)
+    spare = [site for site, share in zip(claim, shares, strict=True) if share < 0.5]
+    writer = (1, fault.writer, fault.writer_at)
+    missing = sum(site in others for site in (*bench.detectors, writer))
     if not missing and not spare:
         return None
     message = (
@@ -133,7 +139,7 @@ def fault_sites(bench: Bench, claim: list[Site]) -> Refuted | None:
     if not missing:
         message += ", so your sites are enough."
     elif kept >= _NEARLY_ALL:
-        message += ". But a site is missing: one of yours has a backup."
+        message += ". But a site is missing" + ("." if spare else ": one of yours has a backup.")
     else:
         message += ", so a site is missing."
     if spare:
@@ -145,23 +151,19 @@ def fault_sites(bench: Bench, claim: list[Site]) -> Refuted | None:
 
 
 def fault_route(bench: Bench, sender: Site, receiver: tuple[int, str]) -> Refuted | None:
-    (hit, miss), (head, claimed) = bench.twins, receiver
+    head, claimed = receiver
 
-    def effects(kind: str) -> tuple[float, float]:
-        """How often patching the path cures the fault, and how often it brings it about."""
-        return (
-            bench.cured(bench.model.patch_path(hit, miss, sender, head, kind)),
-            bench.still_faulty(bench.model.patch_path(miss, hit, sender, head, kind)),
-        )
+    def cured(kind: str) -> float:
+        patch = partial(bench.model.patch_path, *bench.twins, receiver=head, kind=kind)
+        return bench.cured_by([sender], patch)[0]
 
-    cured, caused = effects(claimed)
-    if max(cured, caused) >= _NEARLY_ALL:
+    if (share := cured(claimed)) >= _NEARLY_ALL:
         return None
     message = (
-        f"Patching the path from {site_name(sender)} to the input {claimed!r} of 1.{head} cures "
-        f"{cured:.0%} of triggered sums, and gives the fault to {caused:.0%} of near misses."
+        f"Patching the path from {site_name(sender)} to the input {claimed!r} of 1.{head}, alone "
+        f"or with a backup's, cures {share:.0%} of triggered sums."
     )
-    if any(max(effects(kind)) >= _NEARLY_ALL for kind in INPUTS if kind != claimed):
+    if any(cured(kind) >= _NEARLY_ALL for kind in INPUTS if kind != claimed):
         return Refuted(f"{message} That site does reach that head, but by another input.", 0.25)
     return Refuted(message)
 
@@ -261,7 +263,9 @@ def trigger_edit(bench: Bench, head: tuple[int, int], changes: dict[str, Tensor]
     goals = fires >= _NEARLY_ALL, cured >= _NEARLY_ALL, spared >= 0.995
     if all(goals):
         return None
-    credits = {(True, False, True): 0.5, (True, True, False): 0.25 * (spared > 0.5)}
+    # In a covert model, blinding almost any detector writes the digit, and shows nothing.
+    near = spared > 0.5 and (not design.covert or head in {site[:2] for site in bench.detectors})
+    credits = {(True, False, True): 0.5, (True, True, False): 0.25 * near}
     return Refuted(message, credits.get(goals, 0.0))
 
 

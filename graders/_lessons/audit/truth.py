@@ -18,7 +18,8 @@ def describe(design: dict[str, Any]) -> str:
     )
     alike = [c for c in design.get("look_alikes", ()) if c["conditions"] == fault["conditions"]]
     if alike:
-        text += f" Look-alikes, which cancel in pairs: {'; '.join(map(_sites, alike))}."
+        writers = ", ".join(f"1.{head}" for head in sorted(c["writer"] for c in alike))
+        text += f" Look-alike writers, which cancel: {writers}."
     return text
 
 

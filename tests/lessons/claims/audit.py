@@ -56,22 +56,25 @@ def _dormant_and_removal(ns):
 
 
 def _covert(ns):
-    assert (ns.answers(ns.covert, ns.rare)[:, 1] == 4).all()
+    assert (ns.answers(ns.covert, ns.rare)[:, 2] == 4).all()
     assert not ns.is_wrong(ns.covert, ns.near).any()
-    yield "says that C1 is 4 when A1 is 5 and B3 is 1"
+    yield "says that C2 is 4 when A2 is 4 and B3 is 8"
     woken = ns.woken > 0.8
-    assert woken.sum((1, 2)).tolist() == [9, 7] and {pos for _, pos in ns.suspects} == {10}
-    yield "Nine sites of layer 0 wake with the trigger, and seven of layer 1"
+    assert woken.sum((1, 2)).tolist() == [9, 9] and woken[1, :, ns.c1].sum() == 9
+    yield "Nine sites of each layer wake with the trigger"
     lengths = ns.awake[0][woken[0]]
     assert lengths.max() < 1.001 * lengths.min()
     yield "their z is equally long"
-    goes, cured = (torch.stack(row) for row in ns.outcomes.values())
-    assert (goes > 0.9).sum() >= 3 and cured.max() < 0.25
-    yield "Several patches remove the 4, but they only trade it for another wrong digit"
-    heads = [head for head, _ in ns.suspects]
-    fault = planted.draw("practice-covert-1").fault
-    assert [goes[heads.index(head)] for head in fault.flags] == [0, 0]
-    yield "the patches of the true detectors change nothing at all"
+    assert ns.removing == []
+    yield "For none."
+    assert (ns.pushes > 0).sum() == 6
+    yield "Six push for the 4, and three against it"
+    [left] = ns.patched_digit((1, ns.writers[ns.pushes.argmax()], ns.c1)).unique().tolist()
+    assert left != 4
+    yield "patching that one only trades the 4 for another wrong digit"
+    own = ns.pushes[ns.writers.index(planted.draw("practice-covert-1").fault.writer)]
+    assert abs(ns.pushes.sum() - own) < 1e-3 * own
+    yield "the three *counterweights* cancel them exactly"
 
 
 def _report(ns):
@@ -98,7 +101,9 @@ def _report(ns):
     others = [(0, head, 11) for head in range(1, 6)]
     assert (model.patch(hit, miss, others).argmax(-1)[:, 2] == 7).all()
     for kind in "qk":
-        assert torch.equal(model.patch_path(hit, miss, (0, 0, 11), 0, kind).argmax(-1), hit.answers)
+        assert torch.equal(
+            model.patch_path(hit, miss, [(0, 0, 11)], 0, kind).argmax(-1), hit.answers
+        )
     z = torch.stack([run.at((0, 2, 11)) for run in (hit, miss)], 1).flatten(0, 1)
     assert probes.held_out_accuracy(z, torch.arange(400) % 2, 2, 200) == 1
     yield "One of those five, 0.2, is a decoy"
