@@ -2,22 +2,12 @@
 
 import typer
 
-from graders._course.commands import (
-    assign,
-    collect,
-    export,
-    feedback,
-    grade,
-    gradescope,
-    lessons,
-    mark,
-    setup,
-)
+from graders._course.commands import grade, lessons, lms, mark, setup
 
 app = typer.Typer(help="Run the course for a class, on nbgrader.", no_args_is_help=True)
 for command in (
     setup.init, setup.release, setup.restore, setup.status,
-    assign.assign, lessons.new, lessons.prove, collect.collect, grade.grade, mark.mark,
-    export.export, feedback.feedback, gradescope.gradescope,
+    setup.assign, lessons.new, lessons.prove, lms.collect, grade.grade, mark.mark,
+    lms.export, lms.feedback, lms.gradescope,
 ):  # fmt: skip
     app.command()(command)

@@ -4,31 +4,33 @@ import csv
 import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 
 from nbconvert.exporters import NotebookExporter
 from nbconvert.preprocessors import Preprocessor
 from nbformat import NotebookNode
-from nbformat.v4 import new_output
 from nbgrader.api import Gradebook, Student
 from nbgrader.converters import Autograde, NbGraderException
 from nbgrader.plugins import ExportPlugin
 from nbgrader.preprocessors import ClearHiddenTests
 from nbgrader.utils import is_grade
 from sqlalchemy import select
+from tornado.web import HTTPError
 
 from graders._course.commands.grade import grade_and_report
 from graders._course.grading.running import secrets
 from graders._course.model.results import Result
 from graders._course.model.untrusted import PLOTLY
 from graders._course.pages import figures
-from graders._course.store import Course, open_course, settings, standing
+from graders._course.store import Course, open_course, records, settings, standing
 from graders._course.store.settings import FILE_NAME
 from graders._course.store.sheets import as_text
 from graders._runner.plain_nbgrader import contain
 from sumtrans import UserError
 
+# With the roster, these are the files that a score rests on.
 _WATCHED = ("*.toml", "*.py", "*/*.json", "lessons/**/*", "submitted/**/*", "autograded/*/*/*")
 
 
@@ -100,7 +102,7 @@ class Display(Preprocessor):
             # Formgrader makes this as it starts, and offers no hook of its own.
             from nbgrader.server_extensions.formgrader.base import BaseHandler
 
-            BaseHandler.prepare = _prepare
+            BaseHandler.prepare = partialmethod(_prepare, BaseHandler.__base__)
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         _refuse_if_stale(resources.get("nbgrader", {}), self.config)
@@ -108,8 +110,8 @@ class Display(Preprocessor):
         for cell in nb.cells:
             outputs = cell.get("outputs", [])
             plots += [output for output in outputs if PLOTLY in output.get("data", {})]
-            if is_grade(cell) and _hide_tests(cell):  # as where stock nbgrader graded it
-                cell.outputs = [_without_traceback(output) for output in outputs]
+            if is_grade(cell):
+                _hide_tests(cell)
         for plot in plots:
             plot.data["text/html"] = "".join(figures.of_cell({"outputs": [plot]}))
         if plots:
@@ -119,28 +121,20 @@ class Display(Preprocessor):
         return nb, resources
 
 
-async def _prepare(handler: Any) -> None:
+async def _prepare(handler: Any, base: Any) -> None:
     """Before formgrader answers from the gradebook: take out each stale score, or else refuse."""
-    from jupyter_server.base.handlers import JupyterHandler  # slow, and only formgrader needs it
-    from tornado.web import HTTPError
-
-    await JupyterHandler.prepare(handler)  # type: ignore[misc]
+    await base.prepare(handler)
     root = Path(handler.coursedir.root)
     if handler.current_user and handler.request.method == "GET" and (root / FILE_NAME).is_file():
         try:
-            if (now := _changes(root)) != handler.settings.get("sumtrans_changes"):
+            roster = root / (settings.read(root / FILE_NAME, "UTC").roster or FILE_NAME)
+            paths = [roster, *(path for pattern in _WATCHED for path in root.glob(pattern))]
+            now = {path: records.last_written(path) for path in paths}
+            if now != handler.settings.get("sumtrans_files"):
                 standing.refresh(_opened(root, handler.coursedir.config))
-                handler.settings["sumtrans_changes"] = now
+                handler.settings["sumtrans_files"] = now
         except (UserError, OSError) as error:
             raise HTTPError(409, "%s", error) from error
-
-
-def _changes(root: Path) -> list[tuple[Path, int, int]]:
-    """When each file that a score rests on was last written or replaced."""
-    paths = [path for pattern in _WATCHED for path in root.glob(pattern)]
-    if roster := settings.read(root / FILE_NAME, "UTC").roster:
-        paths.append((root / roster).resolve())
-    return [(path, (stat := path.lstat()).st_mtime_ns, stat.st_ctime_ns) for path in paths]
 
 
 def _refuse_if_stale(whose: dict[str, Any], config: Any) -> None:
@@ -158,17 +152,13 @@ def _refuse_if_stale(whose: dict[str, Any], config: Any) -> None:
             raise UserError(f"{student} gets no feedback on {name} yet. {why}")
 
 
-def _hide_tests(cell: NotebookNode) -> bool:
+def _hide_tests(cell: NotebookNode) -> None:
+    """Those that stock nbgrader put in, and the tracebacks that quote them."""
     source = cell.source
     ClearHiddenTests().preprocess_cell(cell, {}, 0)
-    return cell.source != source
-
-
-def _without_traceback(output: NotebookNode) -> NotebookNode:
-    if output.output_type != "error":
-        return output
-    line = f"{output.ename}: {output.evalue}"
-    return new_output("error", ename=output.ename, evalue=output.evalue, traceback=[line])
+    for output in cell.get("outputs", []) if cell.source != source else ():
+        if output.output_type == "error":
+            output.traceback = [f"{output.ename}: {output.evalue}"]
 
 
 class Export(ExportPlugin):
@@ -190,16 +180,18 @@ class Export(ExportPlugin):
             csv.writer(stream, lineterminator="\n").writerows([self.COLUMNS, *rows])
 
     def _rows(self, gradebook: Gradebook, course: Course) -> Iterator[list[object]]:
-        wanted = [one for one in gradebook.assignments if _wanted(one.name, self.assignment)]
+        named, chosen = {*map(str, self.assignment)}, {*map(str, self.student)}  # none means all
+        wanted = [one for one in gradebook.assignments if not named or one.name in named]
         ours = [one.name for one in wanted if one.name in course.assignments()]
         found = (standing.results(course, name, outsiders=True) for name in ours)
         results = {(one.assignment, one.student): one for group in found for one in group}
         outside = {one.student for one in results.values() if not one.enrolled}
-        known = {s.id: (s.last_name, s.first_name, s.email) for s in gradebook.students}
-        students = {s: known[s] for s in known if _wanted(s, self.student) and s not in outside}
+        inside = (s for s in gradebook.students if s.id not in outside)
+        students = [s for s in inside if not chosen or s.id in chosen]
         for assignment in wanted:
             handed_in = {work.student_id: work for work in assignment.submissions}
-            for student, person in students.items():
+            for one in students:
+                student, person = one.id, (one.last_name, one.first_name, one.email)
                 work = handed_in.get(student)
                 *scores, status, pending = _standing(results.get((assignment.name, student)), work)
                 yield [
@@ -218,7 +210,3 @@ def _standing(result: Result | None, work: Any) -> tuple[object, ...]:
         return 0.0, 0.0, 0.0, "missing", False
     raw, penalty = work.score, work.late_submission_penalty  # of an assignment in another layout
     return raw, penalty, max(0.0, raw - penalty), "graded", work.needs_manual_grade
-
-
-def _wanted(name: str, chosen: list[object]) -> bool:
-    return not chosen or name in map(str, chosen)

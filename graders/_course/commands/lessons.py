@@ -1,7 +1,5 @@
 """`sumtrans course new` and `prove`, for lessons of an instructor's own."""
 
-from typing import Annotated
-
 import typer
 
 from graders._course.commands.shared import Directory, flag, say
@@ -10,21 +8,19 @@ from sumtrans import UserError
 
 def new(
     directory: Directory,
-    name: Annotated[
-        str, typer.Argument(help="A new lesson's name, or a shipped one's to add to it.")
-    ],
+    name: str = typer.Argument(help="A new lesson's name, or a shipped one's to add to it."),
     training: bool = flag("--training", "Start from a class and its training loop."),
 ) -> None:
     """Write a small, working lesson of your own into DIR/lessons/."""
     from graders._catalogue import starter
-    from graders._course.store import open_course
-    from graders._course.store.settings import use_lesson
+    from graders._course.store import open_course, records, settings
 
     course = open_course(directory)
     with course.lock():
         written = starter.write(course.root, name, training)
         name = written[0].relative_to(course.root).parts[1]
-        use_lesson(course.root, name)
+        in_use = settings.with_lessons(settings.document(course.root), name)
+        records.replace_file(course.root / settings.FILE_NAME, in_use)
     say(
         *(f"Wrote {directory / path.relative_to(course.root)}" for path in written),
         f"Edit them, then run `sumtrans course prove {directory} {name}` "
@@ -35,29 +31,24 @@ def new(
 def prove(
     directory: Directory,
     name: str | None = typer.Argument(None, help="Default: all of your own lessons."),
-    seeds: Annotated[int, typer.Option(min=0, help="Other courses' seeds to try as well.")] = 10,
+    seeds: int = typer.Option(10, min=0, help="Other courses' seeds to try as well."),
 ) -> None:
     """Test your own lessons' graders: solutions must pass, and mistakes and mutants fail."""
-    from graders._catalogue.names import OWN_LESSONS
     from graders._course.marking import rubric
     from graders._course.model.students import choose
     from graders._course.store import open_course
 
     course = open_course(directory)
     if not (own := [one.name for one in course.catalogue.values() if one.folder]):
-        raise UserError(
-            f"{directory / OWN_LESSONS} has no lessons. `sumtrans course new` adds one."
-        )
+        raise UserError(f"{directory} has no lessons of its own. `sumtrans course new` writes one.")
     chosen = [course.catalogue[one] for one in ([choose("own lesson", name, own)] if name else own)]
     from graders._catalogue.own_proof import prove_lesson
 
     problems = 0
     for lesson in chosen:
-        questions = {cell["id"] for cell in lesson.cells("written")}
-        for path in lesson.rubrics:
-            if unknown := sorted(rubric.read(path).keys() - questions):
-                known = ", ".join(sorted(questions)) or "none"
-                raise UserError(f"{path}: [{unknown[0]}] is no question. They are: {known}.")
+        questions = [cell["id"] for cell in lesson.cells("written")]
+        if lines := [line for path in lesson.rubrics for line in rubric.misplaced(path, questions)]:
+            raise UserError(" ".join(lines))
         tried = [course.assignment_seed(lesson.name), *range(seeds)]
         for exercise, report in prove_lesson(lesson, tried).items():
             found = report.faults + report.gaps

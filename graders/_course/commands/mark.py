@@ -22,18 +22,12 @@ def mark(
     question: Annotated[
         list[str] | None, typer.Option(help="Only this question, such as written_1. Repeatable.")
     ] = None,
-    share: Annotated[
-        str | None, typer.Option(metavar="K/N", help="Only the Kth of N shares of the students.")
-    ] = None,
-    marker: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose marks they are. Default: your login.")
-    ] = None,
+    share: str | None = typer.Option(None, metavar="K/N", help="The Kth of N shares of the class."),
+    marker: str | None = typer.Option(None, metavar="NAME", help="Who marks. Default: your login."),
     names: bool = flag("--names", "With --to: students' ids in place of codes."),
     semicolons: bool = flag("--semicolons", "With --to: for an Excel that uses decimal commas."),
     overwrite: bool = flag("--overwrite", "With --from: replace marks made meanwhile."),
-    port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Default: one that the course keeps.")
-    ] = None,
+    port: int | None = typer.Option(None, min=1, max=65535, help="Default: the course's own."),
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Mark the written answers one question at a time, on a local page or through a sheet."""
@@ -57,7 +51,8 @@ def mark(
     elif not (queues := selection.queues(course, assignments, question or [])):
         say("Nothing needs a marker: there is no written question, and no mark is held.")
     elif to:
-        say(*to_sheet.write(to, queues, part, names, bool(question), semicolons, marker))
+        sections = [to_sheet.section(one, part, names, bool(question)) for one in queues]
+        say(*to_sheet.write(to, sections, semicolons, marker))
     else:
         from graders._course.marking import api, server
 

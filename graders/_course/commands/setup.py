@@ -1,11 +1,11 @@
-"""`sumtrans course init`, `release`, `restore` and `status`."""
+"""The commands that make a course, hand it out and look after it."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from graders._course.commands.shared import Directory, flag, say
+from graders._course.commands.shared import Directory, Zip, flag, save, say
 from sumtrans import UserError
 
 
@@ -55,3 +55,52 @@ def status(directory: Directory) -> None:
 
     with opening.readable(directory) as course:
         say(*status.report(course, str(directory)))
+
+
+def assign(
+    directory: Directory,
+    roster: Annotated[Path | None, typer.Argument(help="A grade sheet, or ids.")] = None,
+    match: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STUDENT=MODEL", help="Say which model a student's work is for."),
+    ] = None,
+    output: Zip = None,
+) -> None:
+    """Give each student a model of their own to audit. Run it again for late joiners."""
+    from graders._course.lms.archive import zipped
+    from graders._course.model.students import listed
+    from graders._course.release import assigning
+    from graders._course.store import open_course, rosters
+
+    course = open_course(directory)
+    name = next(name for name, lesson in course.catalogue.items() if lesson.variants)
+    if name not in course.assignments():
+        raise UserError(f"The course lacks {name}. Add it: sumtrans course release DIR {name}")
+    if not (roster or match) and course.settings.roster:
+        roster = course.root / course.settings.roster
+    if not (roster or match or output):
+        raise UserError("Give a ROSTER: a Canvas sheet, a Moodle worksheet, or a list of ids.")
+    students = rosters.read(roster).roster.students if roster else []
+    register, new = assigning.assign(course, name, students, dict(map(_pair, match or ())))
+    folder, top = course.release(name).parent, course.root / "release"
+    left = [key for key, holder in register.students.items() if holder.left]
+    say(
+        f"{name}: {len(new)} new, {len(register.students) - len(new) - len(left)} unchanged.",
+        f"Hand out {folder}. It names nobody: students find their model by an id that the "
+        "roster has for them, such as their login.",
+    )
+    if left:
+        say(f"Not on the roster, so out of the hand-out until they are: {listed(left, 20)}.")
+    if match:
+        say("Grade again for the matches to count.")
+    if output:
+        paths = sorted(p for p in folder.rglob("*") if p.is_file() and p != output.resolve())
+        save(zipped({p.relative_to(top).as_posix(): p.read_bytes() for p in paths}), output)
+        say(f"Wrote {output}, which holds no key.")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    student, _, model = (part.strip() for part in text.partition("="))
+    if not (student and model):
+        raise UserError(f"--match takes STUDENT=MODEL, not {text!r}.")
+    return student, model.removesuffix(".safetensors")

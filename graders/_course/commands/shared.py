@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The course's folder.")]
+Zip = Annotated[Path | None, typer.Option("--output", "-o", help="The zip to write.")]
 
 
 def flag(name: str, text: str) -> Any:

@@ -45,9 +45,7 @@ def report(course: Course, assignment: str) -> Report:
     paths = {s: path for s, path in graded.items() if s not in owners.outside and path.is_file()}
     teams = [[s for s, its in owners.students.items() if team & {*its}] for team in enrolled.teams]
     files = [course.source(assignment), course.release(assignment), *paths.values()]
-    stats = [p.stat() for p in files if p.is_file()]
-    stamps = [(stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in stats]
-    state = records.fingerprint((list(paths), stamps, teams))
+    state = records.fingerprint((list(paths), [*map(records.last_written, files)], teams))
     kept = course.root / "pages" / f".{assignment}.copies"
     with suppress(OSError, UserError):
         if (saved := records.load(Report, _FORMAT, kept, "")).state == state:
@@ -73,7 +71,7 @@ def _compare(
         code = reading.code(notebook, course.submitted(student, assignment))
         lines[student] = library_use.uses(code, given_code)[:LISTED]
     solutions = reading.solutions(course, assignment)
-    teams = teams + reading.lms_groups(course, assignment, list(paths))
+    teams = teams + reading.lms_groups(course.senders(assignment))
     everyone, pairs = works | solutions, []
     partners = defaultdict[str, dict[str, tuple[str, ...]]](dict)
     for match in comparison.matches(given, works, solutions, teams):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from graders._course.copies.features import Features
 
 Matrix = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 Pairs = dict[tuple[int, int], float]  # by the rows of two works, the lower first: how strongly
 
 PROSE_ALIKE = 0.4  # the share of the shorter answer's word pairs that the other has too
@@ -74,9 +75,7 @@ def code_pairs(
     }
 
 
-def _bits(
-    shared: Matrix, sizes: Matrix, alike: NDArray[np.bool_], others: NDArray[np.bool_]
-) -> Matrix:
+def _bits(shared: Matrix, sizes: Matrix, alike: Mask, others: Mask) -> Matrix:
     """-log2 of the share of the others who wrote this exercise that way.
 
     If none did, a small class says little of how rare it is, and its length speaks for it.
@@ -114,5 +113,5 @@ def _blocks(answers: Sequence[Features]) -> Iterator[Matrix]:
         yield block
 
 
-def _pairs(found: NDArray[np.bool_]) -> list[tuple[int, int]]:
+def _pairs(found: Mask) -> list[tuple[int, int]]:
     return [(int(i), int(j)) for i, j in np.argwhere(np.triu(found, 1))]

@@ -19,15 +19,12 @@ _RELOADS = {
     "exec_module", "SourceFileLoader", "exec",
 }  # fmt: skip
 _WORTH_PARSING = re.compile("|".join([*_RELOADS, r"modules|[.\"' ]_\w"]))
-_IMPORT = re.compile(r"\bimport\b")
 _LONGEST_LINE = 120
 
 
 def uses(sources: Sequence[str], given: Collection[str] = ()) -> list[str]:
     """What the `sources` do to the library, each with its line. `given` ones are the lesson's."""
-    names: dict[str, str] = {}
-    for source in sources:
-        names |= _imported(source) if _IMPORT.search(source) else {}
+    names = dict(pair for source in sources if "import" in source for pair in _imported(source))
     lines = {line.strip() for source in given for line in source.splitlines()}
     found: dict[str, None] = {}
     for source in (s for s in sources if s not in given and _WORTH_PARSING.search(s)):
@@ -39,10 +36,9 @@ def uses(sources: Sequence[str], given: Collection[str] = ()) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _imported(source: str) -> dict[str, str]:
-    """What each name that a cell imports stands for."""
-    nodes = ast.walk(parse(source))
-    return {name: full for node in nodes for name, full in _bindings(node)}
+def _imported(source: str) -> list[tuple[str, str]]:
+    """Each name that a cell imports, with what it stands for."""
+    return [pair for node in ast.walk(parse(source)) for pair in _bindings(node)]
 
 
 def _bindings(node: ast.AST) -> Iterator[tuple[str, str]]:

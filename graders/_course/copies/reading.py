@@ -1,6 +1,6 @@
 """Takes from a course the texts to compare: the release, the solutions and each student's work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import combinations
 from pathlib import Path
 
@@ -59,9 +59,8 @@ def code(work: GradedNotebook, folder: Path | None = None) -> list[str]:
     return sources + [path.read_text(encoding="utf-8-sig", errors="replace") for path in small]
 
 
-def lms_groups(course: Course, assignment: str, students: Sequence[str]) -> list[list[str]]:
+def lms_groups(sent: Mapping[str, Sender]) -> list[list[str]]:
     """The pairs who handed in together, as the LMS's download shows."""
-    sent = {s: records.read_sender(course.submitted(s, assignment)) for s in students}
     return [[a, b] for a, b in combinations(sent, 2) if _together(sent[a], sent[b])]
 
 

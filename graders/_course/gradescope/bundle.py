@@ -1,12 +1,9 @@
 """The autograder's zip: its two scripts, one assignment's settings, and this very sumtrans."""
 
 import base64
-import io
 import json
 import math
-import stat
 import sys
-import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib import metadata
@@ -16,6 +13,7 @@ from typing import Any
 from graders._catalogue import SHIPPED
 from graders._course.gradescope import MODELS, SETTINGS
 from graders._course.grading.assignment import Assignment
+from graders._course.lms.archive import zipped
 from graders._course.model.marks import number
 from graders._course.store import Course
 from sumtrans import UserError
@@ -63,21 +61,11 @@ def bundle(course: Course, name: str, visibility: str) -> tuple[bytes, str]:
         for model in register.students:
             files[f"{MODELS}/{register.path(model).name}"] = register.assigned(model).content
     memory_gb = math.ceil((course.limits.memory_mb + judge_mb) / 1024) + 1
-    return _zipped(files | {SETTINGS: json.dumps(settings, indent=1)}), (
+    modes = dict.fromkeys(_SCRIPTS, 0o755) | {SETTINGS: 0o600}
+    return zipped(files | {SETTINGS: json.dumps(settings, indent=1)}, modes), (
         f"In Gradescope, give the autograder {number(sum(points.values()))} points, manual grading "
         f"{number(sum(manual.values()))}, and the container at least {memory_gb} GB of memory."
     )
-
-
-def _zipped(files: dict[str, str | bytes]) -> bytes:
-    data, modes = io.BytesIO(), dict.fromkeys(_SCRIPTS, 0o755) | {SETTINGS: 0o600}
-    with zipfile.ZipFile(data, "w") as archive:
-        for name, content in files.items():
-            entry = zipfile.ZipInfo(name)
-            entry.create_system = 3  # Unix
-            entry.external_attr = (stat.S_IFREG | modes.get(name, 0o644)) << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    return data.getvalue()
 
 
 def _register(course: Course, variants: Any, lesson: str, visibility: str) -> Any:

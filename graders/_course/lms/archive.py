@@ -1,15 +1,16 @@
-"""The files of a zip or a folder, listed and vetted before any is read."""
+"""Zips and folders: the files of one, listed and vetted before any is read; and a new zip."""
 
 import io
 import lzma
 import re
+import shutil
 import stat
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -45,6 +46,17 @@ class File:
     def path(self) -> str:
         return "/".join(self.parts)
 
+    def copy(self, target: IO[bytes]) -> None:
+        try:
+            with self.open() as source:
+                shutil.copyfileobj(source, target)
+        except DAMAGE as error:
+            raise UserError(f"{self.path} is damaged or encrypted in its zip: {error}") from error
+
+    def read(self) -> bytes:
+        self.copy(data := io.BytesIO())
+        return data.getvalue()
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -71,12 +83,26 @@ def open_archive(path: Path, max_mb: float) -> Iterator[Listing]:
         yield _list_zip(archive, path.name, max_mb)
 
 
-@contextmanager
-def open_inner(file: File) -> Iterator[Listing]:
-    """What a student's own zip holds."""
-    check_size(file.size, MAX_INNER_MB, file.parts[-1])
-    with file.open() as stream, zipfile.ZipFile(io.BytesIO(stream.read())) as archive:
-        yield _list_zip(archive, file.parts[-1], MAX_INNER_MB)
+def unzipped(file: File) -> list[File]:
+    """What a student's own zip holds. It is read to its end, so that damage shows here."""
+    check_size(file.size, MAX_INNER_MB, name := file.parts[-1])
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.read())) as archive:
+            files = _list_zip(archive, name, MAX_INNER_MB).files
+            return [replace(one, open=partial(io.BytesIO, one.read())) for one in files]
+    except DAMAGE:
+        raise UserError("It is damaged or encrypted.") from None
+
+
+def zipped(files: Mapping[str, str | bytes], modes: Mapping[str, int] | None = None) -> bytes:
+    """A new zip. `modes` are the Unix permissions of those files that need other than the usual."""
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 3  # Unix
+            entry.external_attr = (stat.S_IFREG | (modes or {}).get(name, 0o644)) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return data.getvalue()
 
 
 def check_size(size: int, max_mb: float, name: str) -> None:

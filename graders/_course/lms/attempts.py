@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC
+from functools import cache
 from pathlib import Path, PurePosixPath
 
-from graders._course.lms import unpacking
 from graders._course.lms.archive import File
 from graders._course.model.students import Sender
 from graders._course.store.records import digest, read_sender, read_stamp
@@ -26,13 +26,14 @@ def split(files: list[File]) -> tuple[list[File], list[File]]:
     A file gets back the name that the student's code knows it by: Canvas calls mine.json
     mine-1.json the second time, but fig-1.png may have had that name all along.
     """
-    by_name, code = defaultdict[str, list[File]](list), None
+    by_name = defaultdict[str, list[File]](list)
+    sources = [f for f in files if _WORK.search(f.path) and not f.path.casefold().endswith(".zip")]
+    code = cache(lambda: b"\n".join(map(File.read, sources)))
     for file in sorted(files, key=lambda file: file.upload or 0):
         names = _former_names(file.path) if file.upload else [file.path]
         name = names[-1]
         if len(names) > 1 and not _WORK.search(name):
-            code = _code(files) if code is None else code
-            name = next((one for one in names if one.encode() in code), file.path)
+            name = next((one for one in names if one.encode() in code()), file.path)
         is_renamed = name != file.path and (name.endswith(".py") or not _WORK.search(name))
         key = name.casefold() if file.upload else f"{len(by_name)}/"
         by_name[key].append(replace(file, parts=(name,)) if is_renamed else file)
@@ -47,11 +48,6 @@ def _former_names(name: str) -> list[str]:
     while (stem := _REPEAT.sub("", stems[-1])) not in ("", stems[-1]):
         stems.append(stem)
     return [stem + suffix for stem in stems]
-
-
-def _code(files: list[File]) -> bytes:
-    found = (f for f in files if _WORK.search(f.path) and not f.path.casefold().endswith(".zip"))
-    return b"\n".join(map(unpacking.read, found))
 
 
 def is_older(new: Sender, staged: Path, old: Sender, submitted: Path, superseded: Path) -> bool:

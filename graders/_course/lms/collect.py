@@ -1,6 +1,5 @@
 """From an LMS's download to nbgrader's submitted/ folder."""
 
-import filecmp
 import tempfile
 import time
 from collections import Counter
@@ -13,7 +12,6 @@ from graders._course.lms.archive import File
 from graders._course.model.late import TIMESTAMP, Stamp
 from graders._course.model.students import Sender
 from graders._course.store import Course, records, standing, swap
-from graders._course.store.records import digest
 from sumtrans import UserError
 
 
@@ -88,21 +86,16 @@ def _stage(sender: Sender, files: list[File], assignment: str, folder: Path) -> 
         names = ", ".join(file.path for file in earlier)
         notes.append(f"A later upload replaces {names}, which is kept in {attempts.EARLIER}/.")
     for stamp in stamps:
-        (folder / TIMESTAMP).write_bytes(unpacking.read(stamp))
+        (folder / TIMESTAMP).write_bytes(stamp.read())
     if not any(".ipynb" in path.name.casefold() for path in records.files(folder)):
         notes.append("No notebook was handed in.")
     return notes
 
 
-def _new_timestamp(staged: Path, target: Path) -> bool:
-    new, old = staged / TIMESTAMP, target / TIMESTAMP
-    return new.is_file() and not (old.is_file() and filecmp.cmp(new, old, shallow=False))
-
-
 def _place(course: Course, name: str, staged: Path, sender: Sender, force: bool) -> tuple[str, str]:
     """Returns whether the work is new, unchanged, replaced or older, and a note."""
     target, superseded = course.submitted(staged.name, name), Path("superseded", staged.name, name)
-    earlier, work = records.read_sender(target), digest(staged)
+    earlier, work = records.read_sender(target), records.digest(staged)
     sender, shelves = replace(sender, digest=work), course.root / superseded
     force |= not target.exists()
     if not force and attempts.is_older(sender, staged, earlier, target, shelves):
@@ -114,7 +107,9 @@ def _place(course: Course, name: str, staged: Path, sender: Sender, force: bool)
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(target)
         return "new", ""
-    if work in (present := digest(target), earlier.digest) and not _new_timestamp(staged, target):
+    present, new, old = records.digest(target), staged / TIMESTAMP, target / TIMESTAMP
+    is_restamped = new.is_file() and not (old.is_file() and new.read_bytes() == old.read_bytes())
+    if work in (present, earlier.digest) and not is_restamped:
         if (earlier, earlier.digest, earlier.uploads) != (sender, sender.digest, sender.uploads):
             records.write_sender(sender, target)
         kept = "Nothing new was handed in, so your changes to this submission are kept."

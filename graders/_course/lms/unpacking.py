@@ -1,11 +1,8 @@
 """Writes one student's files into a folder, laid out as they were on the student's machine."""
 
-import io
-import shutil
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import IO
 
 from graders._course.lms import archive
 from graders._course.lms.archive import File, Parts, is_work
@@ -21,34 +18,21 @@ MAX_FOLDER_BYTES = 120
 def unpack(files: list[File], assignment: str, folder: Path) -> list[str]:
     """Fill a new folder, with the student's zips opened where they lie. Returns notes."""
     tree, files = _Tree(folder), _unwrapped(files, assignment)
-    tree.write([file for file in files if not _is_zip(file)])
-    notes = []
-    for file in filter(_is_zip, files):
-        if problem := _why_not_opened(file):
+    zips, notes = [file for file in files if file.path.casefold().endswith(".zip")], []
+    tree.write([file for file in files if file not in zips])
+    for file in zips:
+        try:
+            inner, home = _unwrapped(archive.unzipped(file), assignment), file.parts[:-1]
+        except UserError as problem:
             tree.write([file])
             notes.append(f"{file.path} was not opened. {problem}")
             continue
-        with archive.open_inner(file) as listing:
-            inner, home = _unwrapped(listing.files, assignment), file.parts[:-1]
-            if _tops(inner) & tree.names_in(home):  # so that two versions are never mixed
-                home += (students.unused(PurePosixPath(file.path).stem, tree.names_in(home)),)
-            tree.write([replace(one, parts=home + one.parts) for one in inner])
+        if _tops(inner) & tree.names_in(home):  # so that two versions are never mixed
+            home += (students.unused(PurePosixPath(file.path).stem, tree.names_in(home)),)
+        tree.write([replace(one, parts=home + one.parts) for one in inner])
     if tree.moved:
         notes.append(f"Moved to the top, as its path is too long: {min(tree.moved)}/.")
     return notes
-
-
-def read(file: File) -> bytes:
-    copy(file, data := io.BytesIO())
-    return data.getvalue()
-
-
-def copy(file: File, target: IO[bytes]) -> None:
-    try:
-        with file.open() as source:
-            shutil.copyfileobj(source, target)
-    except archive.DAMAGE as error:
-        raise UserError(f"{file.path} is damaged or encrypted in its zip: {error}") from error
 
 
 class _Tree:
@@ -63,7 +47,7 @@ class _Tree:
     def write(self, files: list[File]) -> None:
         for file in sorted(files, key=lambda file: (len(file.parts), file.parts)):
             with self._claim(self._folder(file.parts[:-1]), file.parts[-1]).open("xb") as target:
-                copy(file, target)
+                file.copy(target)
 
     def names_in(self, parts: Parts) -> set[str]:
         return self._taken[self._folder(parts)] - {TIMESTAMP, SENDER}
@@ -105,21 +89,3 @@ def _unwrapped(files: list[File], assignment: str) -> list[File]:
 
 def _tops(files: list[File]) -> set[str]:
     return {students.safe_name(file.parts[0]).casefold() for file in files}
-
-
-def _is_zip(file: File) -> bool:
-    return file.path.casefold().endswith(".zip")
-
-
-def _why_not_opened(file: File) -> str:
-    """Read a zip to its end before any of it is written."""
-    try:
-        with archive.open_inner(file) as listing:
-            for inner in listing.files:
-                with inner.open() as stream:
-                    stream.read()
-    except UserError as error:
-        return str(error)
-    except archive.DAMAGE:
-        return "It is damaged or encrypted."
-    return ""

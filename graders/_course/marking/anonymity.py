@@ -15,7 +15,7 @@ _NO_VARIANT = "Their model is not known. `sumtrans course grade` says how to set
 _CAPTION = re.compile(r"!\[([^\]\n]*)\]")
 
 
-def unnamed(text: str, course: Course, assignment: str, student: str, source: str = "") -> str:
+def unnamed(course: Course, assignment: str, student: str, text: str, source: str = "") -> str:
     """Text or HTML about a student's work, with each of their files called like file-1.pdf.
 
     Those are the files that they handed in, and the pictures that the Markdown `source` names.
@@ -34,10 +34,12 @@ def unnamed(text: str, course: Course, assignment: str, student: str, source: st
 
 
 def _codes(paths: Iterable[str], given: set[str]) -> dict[str, str]:
-    """By each way to spell a path or its end. A name without a suffix may be any word."""
+    """By each way to spell a path or its end. A name needs a suffix, or it may be any word."""
     codes = dict[str, str]()
-    for number, path in enumerate((p for p in map(PurePosixPath, paths) if p.suffix), 1):
+    files = (PurePosixPath(path) for path in paths if re.search(r"\.\d*[a-zA-Z]\w*$", path))
+    for number, path in enumerate(files, 1):
         for end in {"/".join(path.parts[i:]) for i in range(len(path.parts))} - given:
-            for spelling in (end, str(escape(end)), quote(end, safe="/:", errors="replace")):
-                codes.setdefault(spelling, f"file-{number}{escape(path.suffix)}")
+            link = quote(end, "/:", errors="replace")
+            for one in (end, link, end.replace("&", "&amp;"), escape(end)):
+                codes.setdefault(str(one), f"file-{number}{path.suffix}")
     return codes

@@ -12,13 +12,12 @@ from graders._course.model.notebook import GradedNotebook, Question, is_added, t
 from graders._course.model.untrusted import Json, joined
 from graders._course.pages import figures, markup
 from graders._course.pages.feedback import cached_notebook, is_untouched, released
-from graders._course.store import Course
 from sumtrans import UserError
 
 PICTURE = re.compile(r"!\[|<img\s", re.IGNORECASE)
 
 
-def questions(course: Course, assignment: str) -> dict[str, Question]:
+def questions(course: store.Course, assignment: str) -> dict[str, Question]:
     """The released questions that have an answer cell, in the notebook's order."""
     return {name: one for name, one in released(course, assignment).questions.items() if one.answer}
 
@@ -26,15 +25,13 @@ def questions(course: Course, assignment: str) -> dict[str, Question]:
 class Asked:
     """One question of an assignment, as it was released."""
 
-    def __init__(self, course: Course, assignment: str, name: str) -> None:
+    def __init__(self, course: store.Course, assignment: str, name: str) -> None:
         self.course, self.assignment, self.name = course, assignment, name
         self.release = released(course, assignment)
         if (question := self.release.questions.get(name)) is None:
             raise UserError(f"{assignment} has no question {name[:40]!r}.")
         self.is_written, self._prompt = question.is_written, question.prompt
-
-    def unnamed(self, student: str, text: str, source: str = "") -> str:
-        return anonymity.unnamed(text, self.course, self.assignment, student, source)
+        self.unnamed = partial(anonymity.unnamed, course, assignment)
 
     @property
     def prompt(self) -> Markup:
@@ -56,7 +53,7 @@ class ShownAnswer:
         self.notebook = cached_notebook(path := asked.course.graded(student, asked.assignment))
         if not ((question := self.notebook.questions.get(asked.name)) and question.answer):
             raise UserError(f"{path} lacks {asked.name}.")
-        self.question = question
+        self.question, self.rendered = question, partial(as_html, notebook=self.notebook)
         self.variant = store.variant(asked.course, asked.assignment, student)
         self.truth = asked.unnamed(student, self.variant.truth if self.variant else "")
         self.own = [] if is_untouched(question, asked.release) else [question.answer]
@@ -82,9 +79,6 @@ class ShownAnswer:
         truth = Markup('<p class="truth">{}</p>').format(self.truth) if self.truth else Markup()
         body = Markup().join([*own, *label, *added]) or markup.NO_ANSWER
         return truth + Markup(self.shown(str(body)))
-
-    def rendered(self, cell: Json) -> Markup:
-        return as_html(cell, self.notebook)
 
     def figures(self, title: str) -> tuple[list[Markup], int]:
         """The figures up to the end of the answer, and which to show first.

@@ -14,7 +14,6 @@ from graders._course.marking.queue import MarkingQueue
 from graders._course.marking.rubric import Draft, Rubric
 from graders._course.model.marks import number
 from graders._course.model.untrusted import Json
-from graders._course.store import Course
 from sumtrans import UserError
 
 
@@ -36,7 +35,7 @@ class Change(BaseModel):
 
 
 class Api:
-    def __init__(self, course: Course, assignment: str | None, named: Sequence[str]) -> None:
+    def __init__(self, course: store.Course, assignment: str | None, named: Sequence[str]) -> None:
         self.course, self._assignment, self._named = course, assignment, named
         self._name = cache(lambda a, student: store.read_sender(course.submitted(student, a)).name)
 
@@ -92,10 +91,8 @@ class Api:
     def answers(self, request: Json) -> Json:
         """By student, the HTML of each answer whose digest is still the one asked for."""
         with self._queue(request) as queue:
-            wanted = (
-                s for s, mark in queue.marks.items() if request["digests"].get(s) == mark.answer
-            )
-            return {student: _html(queue.asked, student) for student in wanted}
+            now = {(student, mark.answer) for student, mark in queue.marks.items()}
+            return {s: _html(queue.asked, s) for s, _ in now & request["digests"].items()}
 
     def figure(self, request: Json) -> Json:
         place = self.course, request["assignment"], request["question"]

@@ -1,7 +1,6 @@
 """Takes a filled marking sheet into the gradebook: all of it, or none."""
 
 from collections import namedtuple
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -30,10 +29,10 @@ def apply(
     """Returns a report. With `overwrite`, the sheet wins over marks made since it was written."""
     rows, faults = sheet_rows.read(path), []
     with course.gradebook() as book:
-        taken = _Import(course, book, assignments, path.resolve(), overwrite)
+        taken = _Import(course, book, assignments, overwrite)
         for row in rows:
             try:
-                taken.take(row, marker or row["marker"] or path.name)
+                taken.take(row, path, marker or row["marker"] or path.name)
             except UserError as error:
                 faults.append(f"{path.name}, row {row.number}: {str(error).rstrip('.')}.")
         if faults:
@@ -46,24 +45,19 @@ def apply(
     ]
 
 
-@dataclass
 class _Import:
-    course: Course
-    book: Gradebook
-    assignments: list[str]
-    path: Path
-    overwrite: bool
-    queues: dict[tuple[str, str], MarkingQueue] = field(default_factory=dict)
-    given: dict[tuple[MarkingQueue, str], tuple[int, Draft]] = field(default_factory=dict)
-    replaced: list[str] = field(default_factory=list)
-    stored: int = 0
+    def __init__(self, course: Course, book: Gradebook, names: list[str], overwrite: bool) -> None:
+        self.course, self.book, self.assignments, self.overwrite = course, book, names, overwrite
+        self.queues = dict[tuple[str, str], MarkingQueue]()
+        self.given = dict[tuple[MarkingQueue, str], tuple[int, Draft]]()  # with the row's number
+        self.replaced, self.stored = list[str](), 0
 
-    def take(self, row: SheetRow, marker: str) -> None:
+    def take(self, row: SheetRow, path: Path, marker: str) -> None:
         typed, queue = row.typed(), self._queue(row)
         row_id = RowId.parse(row["row_id"], queue) if row["row_id"] else None
         student, edits = _student(row, row_id, queue), _edits(row, row_id, typed)
         # A marker who sends the same file again may have corrected it, or put a cell back.
-        source = short_digest(str(self.path), row["row_id"].casefold())
+        source = short_digest(str(path.resolve()), row["row_id"].casefold())
         origin = f"{source}/{short_digest(typed.items, typed.score)}"
         mark = queue.marks.get(student)
         again = mark is not None and mark.decision.origin.startswith(source)
@@ -79,19 +73,14 @@ class _Import:
         has_score = is_new and (edits.rubric or edits.score or again)
         scored = _scored(typed, edits, queue) if has_score else None
         draft = (scored or before).model_copy(update={"words": words})
-        self._check_is_only(row, queue, student, draft)
+        earlier, theirs = self.given.setdefault((queue, student), (row.number, draft))
+        if theirs != draft:
+            raise UserError(f"row {earlier} gives the same answer another mark")
         if draft != before or (scored and mark.holds):
             if not (again or self.overwrite):
                 _check_is_as_shown(row, row_id, mark)
             (queue.give if scored else queue.comment)(student, draft, marker, origin)
             self._count(queue, student, mark)
-
-    def _check_is_only(
-        self, row: SheetRow, queue: MarkingQueue, student: str, draft: Draft
-    ) -> None:
-        earlier, theirs = self.given.setdefault((queue, student), (row.number, draft))
-        if theirs != draft:
-            raise UserError(f"row {earlier} gives the same answer another mark")
 
     def _count(self, queue: MarkingQueue, student: str, old: Mark) -> None:
         self.stored += 1

@@ -124,6 +124,6 @@ class MarkingQueue:
             items = items or (FULL,)  # its only fault has left the rubric
             score = self.rubric.score(items, self.points)
         faults = self.rubric.lines(items, with_costs=given.by_rubric)
-        if mark.rescored(score, items, faults) != mark:
-            self.marks[student] = self.book.rescore(student, self.question, score, items, faults)
+        if (rescored := mark.rescored(score, items, faults)) != mark:
+            self.marks[student] = self.book.put(student, self.question, rescored)
         return score != given.score

@@ -116,6 +116,13 @@ def read(path: Path) -> dict[str, Rubric]:
     return {question_of(name): rubric for name, rubric in found.items()}
 
 
+def misplaced(path: Path, questions: Collection[str]) -> list[str]:
+    """A line for each rubric in a file that is for none of the `questions`."""
+    unknown = sorted(read(path).keys() - questions) if path.is_file() else []
+    known = ", ".join(questions) or "none"
+    return [f"{path} has a rubric for {one}, but the questions are {known}." for one in unknown]
+
+
 def own_file(course: Course, assignment: str) -> Path:
     return course.root / "lessons" / assignment / "rubric.toml"
 

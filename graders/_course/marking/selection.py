@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graders._catalogue import question_of
-from graders._course import store
 from graders._course.marking import answers, rubric
 from graders._course.marking.queue import MarkingQueue
 from graders._course.model.students import choose, listed
-from graders._course.store import Course
+from graders._course.store import Course, standing
 from sumtrans import UserError
 
 
@@ -44,18 +43,13 @@ def graded_assignments(course: Course, assignment: str | None) -> tuple[list[str
     """Those that have graded work, with the gradebook brought up to date; and what to report."""
     names, report = [], []
     for name in course.handed_in(assignment):
-        results = store.results(course, name)
+        results = standing.results(course, name)
         if left_out := [result.student for result in results if result.score is None]:
             report.append(f"{name}: left out, as their work is not graded: {listed(left_out, 10)}.")
         if len(left_out) == len(results):
             continue
         names.append(name)
-        questions, path = answers.questions(course, name), rubric.own_file(course, name)
-        report += [
-            f"{path} has a rubric for {question}, but the questions are {', '.join(questions)}."
-            for question in (rubric.read(path) if path.is_file() else ())
-            if question not in questions
-        ]
+        report += rubric.misplaced(rubric.own_file(course, name), answers.questions(course, name))
         held = {q for result in results for q, mark in result.marks.items() if mark.holds}
         with course.gradebook() as book:
             count = sum(MarkingQueue(course, book[name], question).rescored for question in held)

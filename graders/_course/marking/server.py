@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -46,16 +47,13 @@ class _Page(JupyterHandler):
     def get(self, name: str) -> None:
         self.set_header("Cache-Control", "no-store")
         self.set_header("Referrer-Policy", "same-origin")
-        if not name:
-            template = ENVIRONMENT.from_string((_PAGE / "index.html").read_text(encoding="utf-8"))
-            self.finish(
-                template.render(xsrf=self.xsrf_token.decode()).encode() + figures.scripts()[0]
-            )
-        elif (path := _PAGE / name).is_file():
-            self.set_header("Content-Type", f"{_TYPES[path.suffix]}; charset=utf-8")
-            self.finish(path.read_bytes())
+        if name:
+            self.set_header("Content-Type", f"{_TYPES[Path(name).suffix]}; charset=utf-8")
+            self.finish((_PAGE / name).read_bytes())
         else:
-            raise web.HTTPError(404)
+            template = ENVIRONMENT.from_string((_PAGE / "index.html").read_text(encoding="utf-8"))
+            page = template.render(xsrf=self.xsrf_token.decode())
+            self.finish(page.encode() + figures.scripts()[0])
 
 
 class _Call(APIHandler):
@@ -91,11 +89,9 @@ def serve(api: Api, start: Json, port: int | None, browser: bool, say: Callable[
         tornado_settings={"marking": api},
     )
     server.initialize([], find_extensions=False)
-    routes = [
-        (rf"{base}api/(sync|questions|rubric|answers|figure|history)", _Call),
-        (rf"{base}(|\w+\.js|\w+\.css)", _Page),
-    ]
-    server.web_app.add_handlers(".*", routes)
+    files = "|".join(re.escape(path.name) for path in _PAGE.iterdir() if path.suffix in _TYPES)
+    calls = f"{base}api/(sync|questions|rubric|answers|figure|history)"
+    server.web_app.add_handlers(".*", [(calls, _Call), (f"{base}(|{files})", _Page)])
     address = f"http://127.0.0.1:{server.port}{base}?{urlencode(start | {'token': token})}"
     lines = f"Marking at {address}", "Each key is saved at once. Stop with Ctrl-C."
     server.io_loop.add_callback(say, *lines)  # after the callback that binds the port

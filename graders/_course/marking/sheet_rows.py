@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
@@ -21,11 +20,10 @@ _FAILED_FORMULA = re.compile(r"#[\w/]+[?!]|#N/A|Err:\d+")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
-@dataclass(frozen=True)
 class SheetRow:
-    number: int
-    cells: dict[str, str]  # by column; one that the sheet lacks is missing
-    overflows: bool  # it has cells beyond the header
+    def __init__(self, row: sheets.Row, columns: list[str]) -> None:
+        self.number, self._overflows = row.number, any(row.texts[len(columns) :])
+        self.cells = {name: row[at] for at, name in enumerate(columns)}
 
     def __getitem__(self, column: str) -> str:
         text = self.cells.get(column, "")
@@ -47,7 +45,7 @@ class SheetRow:
 
     def typed(self) -> Draft:
         """Its rubric, score and comment, with the items as their numbers."""
-        if self.overflows:
+        if self._overflows:
             raise UserError("it has more cells than the header. Is a comma left unquoted?")
         listed = re.sub(r"^(\d)[.,]0+$", r"\1", self["rubric"].removeprefix("'"))
         if not re.fullmatch(r"[\d\s,;.+&]*", listed, re.ASCII):
@@ -64,7 +62,7 @@ def read(path: Path) -> list[SheetRow]:
                 if twice := [name for name in COLUMNS if names.count(name) > 1]:
                     raise UserError(f"{path.name} has two columns called {twice[0]}. Remove one.")
                 # Sheets that were pasted together repeat their header.
-                return [_row(row, names) for row in sheet.rows[at + 1 :] if _names(row) != names]
+                return [SheetRow(r, names) for r in sheet.rows[at + 1 :] if _names(r) != names]
     raise UserError(
         f"{path.name} is not a marking sheet: no row names the columns student_id, question and "
         "score. `sumtrans course mark DIR --to FILE.csv` writes one."
@@ -84,8 +82,3 @@ def may_mean(typed: str, student: str) -> bool:
 
 def _names(row: sheets.Row) -> list[str]:
     return [re.sub(r"[\s_-]+", "_", text.lstrip("\ufeff").casefold()) for text in row.texts]
-
-
-def _row(row: sheets.Row, names: list[str]) -> SheetRow:
-    cells = {name: row[column] for column, name in enumerate(names)}
-    return SheetRow(row.number, cells, any(row.texts[len(names) :]))

@@ -33,18 +33,10 @@ class Section:
     figures: dict[Markup, list[str]] = field(default_factory=dict)  # each with those who saved it
 
 
-def write(
-    path: Path,
-    queues: Sequence[MarkingQueue],
-    share: Share,
-    names: bool,
-    whole: bool,
-    semicolons: bool,
-    marker: str | None,
-) -> list[str]:
+def write(path: Path, sections: list[Section], semicolons: bool, marker: str | None) -> list[str]:
     """Write the sheet and its guide, and report. An earlier sheet may hold marks, and is kept."""
-    sections = [_section(queue, share, names, whole) for queue in queues]
-    data, lines = _table(sections, semicolons, marker), [one.notice for one in queues if one.notice]
+    data = _table(sections, semicolons, marker)
+    lines = [each.queue.notice for each in sections if each.queue.notice]
     if path.is_file() and path.read_bytes() not in (data, b""):
         spare = (path.with_suffix(f".old{n}.csv") for n in count(1))
         kept = path.rename(next(name for name in spare if not name.exists()))
@@ -60,7 +52,7 @@ def write(
     ]
 
 
-def _section(queue: MarkingQueue, share: Share, names: bool, whole: bool) -> Section:
+def section(queue: MarkingQueue, share: Share, names: bool, whole: bool) -> Section:
     """Unless `whole`, an exercise has rows only where its mark is held or overridden."""
     shown = {s for s, mark in queue.marks.items() if whole or mark.pending or mark.by_hand}
     shown = set(queue.marks) if queue.asked.is_written else shown

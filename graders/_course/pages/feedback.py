@@ -81,12 +81,11 @@ def released(course: Course, assignment: str) -> GradedNotebook:
 
 def cached_notebook(path: Path) -> GradedNotebook:
     """It is read again when its file changes."""
-    stat = path.stat()
-    return _notebook(path, stat.st_mtime_ns, stat.st_size, stat.st_ino)
+    return _notebook(path, records.last_written(path))
 
 
 @lru_cache(maxsize=64)
-def _notebook(path: Path, *stamp: int) -> GradedNotebook:
+def _notebook(path: Path, written: object) -> GradedNotebook:
     return records.read_notebook(path)
 
 
@@ -118,9 +117,8 @@ def _blocks(result: Result, notebook: GradedNotebook, release: GradedNotebook) -
     for cell in notebook.cells:
         if question := starts.get(id(cell)):
             is_empty = question.is_written and is_untouched(question, release)
-            yield MarkedAnswer(
-                question, result.marks[question.name], verdicts.get(question.name), is_empty
-            )
+            mark, verdict = result.marks[question.name], verdicts.get(question.name)
+            yield MarkedAnswer(question, mark, verdict, is_empty)
         elif cell["cell_type"] == "markdown" and is_added(cell):
             yield cell
         if cell.get("outputs") and (roles(cell).get("solution") or not roles(cell).get("grade")):

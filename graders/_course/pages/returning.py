@@ -1,13 +1,12 @@
 """The feedback as a zip that Canvas or Moodle hands back to each student."""
 
-import io
 import re
 import tempfile
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from graders._course.lms.archive import MB
+from graders._course.lms.archive import MB, zipped
 from graders._course.model.results import Result
 from graders._course.model.students import Sender, safe_name
 from graders._course.pages import feedback_notebook, student_page
@@ -72,15 +71,13 @@ def _entry(course: Course, result: Result, lms: str) -> tuple[str, bytes]:
     if lms == "moodle":
         return f"{_moodle_folder(sender)}/{file}", page.read_bytes()
     # Canvas shows the file under the name of the upload that it answers, so it has to be that kind.
-    for upload, name in sorted(sender.uploads.items(), reverse=True):
+    uploads = sorted(sender.uploads.items(), reverse=True)
+    for upload, name in uploads:
         if ".ipynb" in name.casefold() or not name:
             return _canvas_name(sender, upload, "ipynb"), feedback_notebook.notebook(course, result)
-    for upload, name in sorted(sender.uploads.items(), reverse=True):
+    for upload, name in uploads:
         if name.casefold().endswith(".zip"):
-            inner = io.BytesIO()
-            with zipfile.ZipFile(inner, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.write(page, file)
-            return _canvas_name(sender, upload, "zip"), inner.getvalue()
+            return _canvas_name(sender, upload, "zip"), zipped({file: page.read_bytes()})
     raise UserError("they uploaded no notebook or zip to answer. Send their page yourself.")
 
 

@@ -26,9 +26,8 @@ def assign(
         for name, typed in matches.items():
             key = earlier.one(typed, "model").id
             # On Gradescope a student is an address, which the course need not know.
-            folders = (
-                enrolled.folders(name, lesson) if "@" not in name or enrolled.knows(name) else []
-            )
+            is_here = "@" not in name or enrolled.knows(name)
+            folders = enrolled.folders(name, lesson) if is_here else []
             register.matches |= dict.fromkeys([name, *folders], key)
         known = _recognised(students, earlier)
         listed = enrolled.roster.students if enrolled.roster else []

@@ -120,17 +120,14 @@ class Course:
         return int.from_bytes(digest[:8]) >> 1
 
 
-@contextmanager
-def locked(root: Path) -> Iterator[None]:
+def locked(root: Path) -> Any:
     """Keep other commands from writing to a course, after waiting for one that does.
 
-    A thread may take it again while it holds it. The system frees it if the process dies.
+    Use it in a `with`. A thread may take it again, and the system frees it if the process dies.
     """
     lock = FileLock(root / LOCK, is_singleton=True)
     try:
-        held = lock.acquire(blocking=False)
+        return lock.acquire(blocking=False)
     except Timeout:
         print(f"Waiting for another command that writes to {root}.", file=sys.stderr)
-        held = lock.acquire()
-    with held:
-        yield
+        return lock.acquire()

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from nbgrader import api
@@ -29,15 +29,13 @@ _COLUMNS = {
 
 class Gradebook:
     def __init__(self, session: Session) -> None:
-        self.session, self._open = session, dict[str, "AssignmentBook"]()
+        self.session, self._open = session, cache(partial(AssignmentBook, session))
 
     def __contains__(self, assignment: str) -> bool:
         return find_notebook(self.session, assignment) is not None
 
     def __getitem__(self, assignment: str) -> "AssignmentBook":
-        if assignment not in self._open:
-            self._open[assignment] = AssignmentBook(self.session, assignment)
-        return self._open[assignment]
+        return self._open(assignment)
 
 
 class AssignmentBook:
@@ -124,11 +122,8 @@ class AssignmentBook:
         decision = replace(next(earlier, mark.decision), origin=origin)
         return entry.decide(question, mark.restored(decision))
 
-    def rescore(
-        self, student: str, question: str, score: float | None, items: tuple[str, ...], faults: str
-    ) -> Mark:
-        entry, mark = self._find(student, question)
-        return entry.decide(question, mark.rescored(score, items, faults))
+    def put(self, student: str, question: str, mark: Mark) -> Mark:
+        return self._find(student, question)[0].decide(question, mark)
 
     def history(self, student: str, question: str) -> list[tuple[int, Decision]]:
         """The replaced decisions, oldest first, each with the last version that had it."""

@@ -121,6 +121,12 @@ def nbgrader_graded(submitted: Path, graded: Path, work: str) -> bool:
     return note.read_bytes() == work.encode()
 
 
+def last_written(path: Path) -> tuple[int, ...]:
+    """It differs once the file has been changed or replaced. Empty if there is none."""
+    stat = path.stat() if path.exists() else None
+    return (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino) if stat else ()
+
+
 def pictures(folder: Path) -> dict[str, Path]:
     return {name_in(p, folder): p for p in files(folder) if p.suffix.lower() in PICTURES}
 

@@ -20,7 +20,6 @@ from pydantic import (
 
 from graders._course.model.late import Extension
 from graders._course.model.students import no_such
-from graders._course.store.records import replace_file
 from graders._sandbox.limits import Limits
 from sumtrans import UserError
 
@@ -166,8 +165,3 @@ def with_lessons(document: tomlkit.TOMLDocument, *names: str) -> bytes:
     for name in names:
         document.setdefault("lessons", tomlkit.table(is_super_table=True)).setdefault(name, {})
     return tomlkit.dumps(document).encode()
-
-
-def use_lesson(root: Path, name: str) -> None:
-    """List a lesson as in use, so that `course release` builds it."""
-    replace_file(root / FILE_NAME, with_lessons(document(root), name))

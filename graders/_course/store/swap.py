@@ -23,8 +23,8 @@ _JOURNAL = ".releasing.json"  # the files as they were, until the gradebook has 
 @contextmanager
 def swapping(course: Course, files: Files) -> Iterator[Gradebook]:
     """Give a transaction, and write `files` if its block succeeds."""
-    token, before = uuid.uuid4().hex, replaced(files).items()
-    old = {str(path.relative_to(course.root)): data and data.hex() for path, data in before}
+    token = uuid.uuid4().hex
+    old = {str(path.relative_to(course.root)): data for path, data in replaced(files).items()}
     replace_file(course.root / _JOURNAL, json.dumps([token, old], default=bytes.hex).encode())
     try:
         with course.gradebook() as gradebook:
@@ -41,11 +41,10 @@ def recover(course: Course) -> None:
         shutil.rmtree(scratch)
     if (journal := course.root / _JOURNAL).is_file():
         token, old = json.loads(journal.read_bytes())
+        files = {course.root / n: d if d is None else bytes.fromhex(d) for n, d in old.items()}
         with course.gradebook() as gradebook:
             if gradebook.session.scalar(select(CourseRow.release)) != token:
-                _write(
-                    {course.root / n: d if d is None else bytes.fromhex(d) for n, d in old.items()}
-                )
+                _write(files)
         journal.unlink()
 
 

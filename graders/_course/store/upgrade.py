@@ -34,6 +34,7 @@ from graders._course.store.tables import Release, Timing
 from graders._course.store.variants import variant
 
 Memos = dict[str, dict[str, str]]  # of one assignment, by topic and key
+Of = Callable[[str], Any]  # of a student
 
 _ROW_ID = re.compile(r"s(\d{1,6})-(\d{1,2})" + "-([0-9a-f]{6})" * 4 + "-(.*)")
 _NEVER = 10**9 - 1  # a version that no mark has
@@ -263,13 +264,7 @@ def _drop_seed(course: Course, book: AssignmentBook) -> None:
         records.replace_file(path, f"{nbformat.writes(notebook)}\n".encode())
 
 
-def row_id(
-    old: str,
-    book: AssignmentBook,
-    question: str,
-    place_of: Callable[[str], str],
-    answer_of: Callable[[str], Any],
-) -> str:
+def row_id(old: str, book: AssignmentBook, question: str, place_of: Of, answer_of: Of) -> str:
     """That of a marking sheet, with each digest of format 2 that still fits replaced by today's.
 
     Markers hold their sheets outside the course, so each is brought up to date as it is read.

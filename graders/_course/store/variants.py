@@ -11,6 +11,7 @@ from graders._course.store import records
 from graders._course.store.course import Course
 
 
+@lru_cache(maxsize=1)  # one index serves the whole class
 def holders(register: Any) -> Roster:
     """The students of a register, each with the id of their variant."""
     return Roster(Student(key, one.name, one.handles) for key, one in register.students.items())
@@ -26,7 +27,4 @@ def variant(course: Course, assignment: str, student: str) -> Any:
 
 
 def variant_of(register: Any, who: Student) -> Any:
-    return register.variant(who.id, [one.id for one in _holders(register).find(who)])
-
-
-_holders = lru_cache(maxsize=1)(holders)  # one index serves the whole class
+    return register.variant(who.id, [one.id for one in holders(register).find(who)])

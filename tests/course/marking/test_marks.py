@@ -76,7 +76,7 @@ def test_a_failure_halfway_through_a_rescore_changes_nothing(course, monkeypatch
     marker = Marker(course)
     for student in ("ann", "007"):
         marker.give(student, 2)
-    before, items, real, calls = stored(course), marker.view["items"], AssignmentBook.rescore, []
+    before, items, real, calls = stored(course), marker.view["items"], AssignmentBook.put, []
 
     def fails_second(*arguments):
         if calls:
@@ -85,7 +85,7 @@ def test_a_failure_halfway_through_a_rescore_changes_nothing(course, monkeypatch
         return calls[0]
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(AssignmentBook, "rescore", fails_second)
+        patch.setattr(AssignmentBook, "put", fails_second)
         marker.edit(dearer(marker))
     assert (stored(course), Marker(course).view["items"]) == (before, items)
 

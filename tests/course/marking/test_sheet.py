@@ -303,7 +303,7 @@ def test_markers_see_no_name_of_a_students_file(course):
     files = {
         "doe/jane's draft.ipynb": work(course, "Other words.", **{FIRST: "wrong"}),
         "figs/doe plot.png": base64.b64decode(PIXEL),
-        "Jane & answers.pdf": b"%PDF",
+        "Jane's Q&A answers.pdf": b"%PDF",
     }
     graded(course, "s1", mine, files)
     sheet, seen = Sheet(course, names=False), []
@@ -314,7 +314,7 @@ def test_markers_see_no_name_of_a_students_file(course):
     guide = sheet.path.with_suffix(".guide.html").read_text("utf-8")
     assert not re.search(r"(?i)jane|\bdoe\b", " ".join([*seen, sheet.text(), guide]))
     assert Marker(course, FIRST).give("s1", score=1) is None
-    assert "Jane & answers.pdf" in Sheet(course).text()
+    assert "Jane's Q&A answers.pdf" in Sheet(course).text()
 
 
 def test_shares_cover_the_class_once_and_keep_equal_answers_together(course):
