@@ -70,5 +70,4 @@ def digit_pairs(
         title=title,
         columns=2 if table.size == 400 else 3,
     )
-    figure.for_each_yaxis(lambda axis: axis.update(scaleanchor=axis.anchor, constrain="domain"))
-    return figure.update_xaxes(constrain="domain")
+    return _style.square(figure)

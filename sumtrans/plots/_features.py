@@ -14,7 +14,7 @@ def feature_directions(weights: Series, *, title: str = "") -> go.Figure:
         list(panels), 3, 240, title=title, x_title="dimension 0", y_title="dimension 1"
     )
     reach = 1.35 * max(float(np.abs(rows).max()) for rows in panels.values()) or 1
-    for number, (cell, rows) in enumerate(zip(cells, panels.values(), strict=True), 1):
+    for cell, rows in zip(cells, panels.values(), strict=True):
         for feature, (x, y) in enumerate(rows.tolist()):
             figure.add_scatter(
                 x=[0, x],
@@ -27,9 +27,8 @@ def feature_directions(weights: Series, *, title: str = "") -> go.Figure:
                 line_color=_style.fill(feature)["color"],
                 **cell,
             )
-        figure.update_yaxes(scaleanchor=f"x{number}" if number > 1 else "x", **cell)
-    square = {"range": [-reach, reach], "constrain": "domain"}
-    return figure.update_xaxes(square).update_yaxes(square).update_layout(showlegend=False)
+    figure.update_xaxes(range=[-reach, reach]).update_yaxes(range=[-reach, reach])
+    return _style.square(figure).update_layout(showlegend=False)
 
 
 def scatter(

@@ -143,6 +143,13 @@ def grid(
     return figure, cells
 
 
+def square(figure: go.Figure) -> go.Figure:
+    """Give each panel's axes one scale. A panel that must shrink stays under its title."""
+    figure.for_each_yaxis(lambda axis: axis.update(scaleanchor=axis.anchor))
+    figure.update_yaxes(constrain="domain", constraintoward="top")
+    return figure.update_xaxes(constrain="domain")
+
+
 def _numbers(name: str, values: Any) -> Array:
     if isinstance(values, torch.Tensor):
         return values.detach().to("cpu", torch.float32, copy=True).numpy()
