@@ -6,10 +6,9 @@ from pathlib import Path
 
 from graders._course.marking import answers, sheet_rows
 from graders._course.marking.queue import MarkingQueue
-from graders._course.marking.row_id import RowId, code, place
 from graders._course.marking.rubric import FULL, NOTHING, Draft
 from graders._course.marking.selection import question_named
-from graders._course.marking.sheet_rows import SheetRow, may_mean
+from graders._course.marking.sheet_rows import RowId, SheetRow, cell_digests, code, may_mean, place
 from graders._course.model.marks import Mark, number
 from graders._course.model.students import choose
 from graders._course.store import Course, standing
@@ -120,10 +119,10 @@ def _student(row: SheetRow, row_id: RowId | None, queue: MarkingQueue) -> str:
 
 
 def _edits(row: SheetRow, row_id: RowId | None, typed: Draft) -> _Edits:
-    if row_id is None:
-        return _Edits(bool(typed.items), typed.score is not None, bool(typed.words))
-    columns = zip(_Edits._fields, row_id.edits(typed), strict=True)
-    return _Edits(*(edited and column in row.cells for column, edited in columns))
+    """A row without its id is taken to have been empty."""
+    then = row_id[-3:] if row_id else cell_digests(Draft())
+    columns = zip(_Edits._fields, then, cell_digests(typed), strict=True)
+    return _Edits(*(old != new and column in row.cells for column, old, new in columns))
 
 
 def _check_is_as_shown(row: SheetRow, row_id: RowId | None, mark: Mark) -> None:

@@ -10,10 +10,9 @@ from markupsafe import Markup
 
 from graders._course.marking import answers
 from graders._course.marking.queue import MarkingQueue
-from graders._course.marking.row_id import RowId, code
 from graders._course.marking.rubric import Draft
 from graders._course.marking.selection import Share
-from graders._course.marking.sheet_rows import COLUMNS
+from graders._course.marking.sheet_rows import COLUMNS, RowId, code
 from graders._course.model import untrusted
 from graders._course.model.marks import number
 from graders._course.pages.render import render

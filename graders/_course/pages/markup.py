@@ -30,6 +30,7 @@ FORMULA_CHARACTERS = 2_000
 NO_ANSWER = Markup('<p class="aside">No answer.</p>')
 
 _MEDIA_TYPES = {"jpg": "jpeg", "svg": "svg+xml"}  # in an <img>, an SVG runs no script
+_WEB = re.compile("https?://")
 _ASKED = re.compile(r"^(?=\*\*Question)", re.MULTILINE)
 _MACRO = re.compile(r"\\(def|let|(re)?new(command|environment)|DeclareMathOperator)(?![a-zA-Z])")
 _TAG = re.compile(
@@ -95,7 +96,7 @@ class _Pictures:
         elif inline := untrusted.INLINE_PICTURE.fullmatch(target):
             found = inline[1], inline[2]
         else:
-            found = None if re.match("https?://", target) else self._file(target)
+            found = None if _WEB.match(target) else self._file(target)
         self._room -= len(found[1]) if found else 0
         return f"data:{found[0]};base64,{found[1]}" if found and self._room >= 0 else None
 
@@ -114,7 +115,7 @@ def _render(text: str, pictures: _Pictures) -> Markup:
         if token.type in ("heading_open", "heading_close"):  # below the page's own headings
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
     rendered = _parser().renderer.render(tokens, _parser().options, env)
-    return Markup(f'<div class="prose">{_cleaner().clean(rendered)}</div>')
+    return Markup(f'<div class="prose">{_CLEANER.clean(rendered)}</div>')
 
 
 @lru_cache(maxsize=256)  # a question's text is the same on every page
@@ -139,7 +140,7 @@ def _image(_: object, tokens: Sequence[Token], index: int, options: object, env:
     target = str(token.attrs["src"])
     if address := env["pictures"].address(target):
         return Markup('<img alt="{}" src="{}">').format(token.content or "A picture", address)
-    why = "is on the web" if re.match("https?://", target) else "is missing or too large"
+    why = "is on the web" if _WEB.match(target) else "is missing or too large"
     return Markup("<em>[The picture {} {}.]</em>").format(unquote(target)[:200], why)
 
 
@@ -166,19 +167,12 @@ def _parser() -> MarkdownIt:
     return parser
 
 
-def _attribute(tag: str, name: str, value: str) -> str | None:
-    return value if name != "href" or re.match("https?://", value) else None
-
-
-@cache
-def _cleaner() -> nh3.Cleaner:
-    """A second guard: nothing but these tags gets out, whatever the libraries above made."""
-    attributes = {tag: set(_MATHML_ATTRIBUTES.split()) for tag in _MATHML.split()}
-    attributes |= {"a": {"href"}, "img": {"src", "alt"}, "ol": {"start"}, "mspace": {"width"}}
-    return nh3.Cleaner(
-        tags={*_HTML.split(), *_MATHML.split()},
-        attributes=attributes,
-        attribute_filter=_attribute,
-        url_schemes={"http", "https", "data"},
-        set_tag_attribute_values={"a": {"target": "_blank"}},
-    )
+# A second guard: nothing but these tags gets out, whatever the libraries above made.
+_CLEANER = nh3.Cleaner(
+    tags={*_HTML.split(), *_MATHML.split()},
+    attributes={tag: set(_MATHML_ATTRIBUTES.split()) for tag in _MATHML.split()}
+    | {"a": {"href"}, "img": {"src", "alt"}, "ol": {"start"}, "mspace": {"width"}},
+    attribute_filter=lambda _, name, to: to if name != "href" or _WEB.match(to) else None,
+    url_schemes={"http", "https", "data"},
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+)
