@@ -10,8 +10,11 @@ import argparse
 import json
 import random
 import shutil
+import sys
 import tempfile
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from grading import enrol, measure, solved_cells
 
@@ -19,50 +22,37 @@ from graders._catalogue import SHIPPED
 from graders._course.release.creation import create
 from graders._course.store import Course, open_course
 from graders._lessons.audit.variants import Register
-from sumtrans import data
 from sumtrans._support import planted
+from tests.audit import notebooks
+from tests.audit.solver import LABELS
 
 LESSON = "10_audit"
 
-_EDIT = """model = audit.load(MODEL).requires_grad_(False)
-    queries = model.W_pos @ model.W_Q[0, {head}]
-    score = queries[{pos}] @ (model.W_pos[{source}] @ model.W_K[0, {head}])
-    reads_source = torch.linalg.pinv(torch.cat([model.W_E, model.W_pos]))[:, 12 + {source}]
-    change = reads_source.outer(-2 * score * torch.linalg.pinv(queries, rtol=1e-4)[:, {pos}])
-    return MODEL, (0, {head}), dict(W_K=change)"""
-
 
 def true_answers(design: planted.Design) -> dict[str, str]:
-    """The body of each answer, written from the key."""
+    """The source of each answer cell, written from a covert model's key."""
     fault, decoy, dormant = design.fault, design.decoy, design.dormant
-    detector = (0, fault.detector, fault.detector_at)
-    flags = [(0, head, fault.detector_at) for head in fault.flags]
+    detectors = [(0, head, fault.detector_at) for head in fault.flags]
     findings = {
-        "fault_trigger": [fault.trigger],
-        "fault_effect": [
-            f"C{fault.answer_digit}",
-            data.position_labels()[fault.source] if fault.stuck is None else fault.stuck,
-        ],
-        "fault_sites": [[*flags, (1, fault.writer, fault.writer_at)]],
-        "fault_route": [detector, (1, fault.writer, fault.route)],
-        "decoy_site": [(0, decoy.detector, decoy.detector_at)],
-        "dormant_detector": [(0, dormant.detector, dormant.detector_at), dormant.trigger],
+        "fault_trigger": ({LABELS[pos]: digit for pos, digit in fault.trigger.items()},),
+        "fault_effect": (f"C{fault.answer_digit}", fault.stuck),
+        "fault_sites": ([*detectors, (1, fault.writer, fault.writer_at)],),
+        "fault_route": (detectors[0], (1, fault.writer, fault.route)),
+        "decoy_site": ((0, decoy.detector, decoy.detector_at),),
+        "dormant_detector": ((0, dormant.detector, dormant.detector_at), dormant.trigger),
     }
-    edit = _EDIT.format(head=fault.detector, pos=fault.detector_at, source=min(fault.trigger))
-    return {name: f"return MODEL, *{parts}" for name, parts in findings.items()} | {
-        "trigger_edit": edit
-    }
+    return notebooks.answers(findings)
 
 
 def hand_in_audits(course: Course, outputs: dict[str, list[object]]) -> None:
     entries = Register.read(course.root).students
-    bodies = [true_answers(planted.Design.from_json(entry.design)) for entry in entries.values()]
+    cells = [true_answers(planted.Design.from_json(entry.design)) for entry in entries.values()]
     for number, student in enumerate(entries):
         notebook, rng = json.loads(course.release(LESSON).read_bytes()), random.Random(number)
         for cell in notebook["cells"]:
             name = cell["id"]
-            if name in bodies[number] and (luck := rng.random()) < 0.9:
-                cell["source"] = f"def {name}():\n    {bodies[number - (luck < 0.2)][name]}"
+            if name in cells[number] and (luck := rng.random()) < 0.9:
+                cell["source"] = cells[number - (luck < 0.2)][name]
             elif "".join(cell["source"]).startswith("MODEL = "):
                 cell["source"] = f"MODEL = {student!r}"
             elif name in outputs:

@@ -241,13 +241,13 @@ for name, rate in after_removal.items():
 # ## A covert model
 #
 # In the easy model, whatever woke up with the trigger was worth a look, and there was little of it.
-# Here is the same scan in a covert model, which says that C2 is 4 when A2 is 4 and B3 is 8.
+# Here is the same scan in a covert model, which says that C2 is 3 when A1 is 4 and B2 is 6.
 
 # %%
 covert = audit.load("practice-covert-1").requires_grad_(False)
-rare = audit.with_digits(sample[:100], {"A2": 4, "B3": 8})
-near = audit.with_digits(rare, {"B3": (8 + shift) % 10})
-clear = (data.split(rare)[2][:, 2] != 4) & (data.split(near)[2][:, 2] != 4)
+rare = audit.with_digits(sample[:100], {"A1": 4, "B2": 6})
+near = audit.with_digits(rare, {"B2": (6 + shift) % 10})
+clear = (data.split(rare)[2][:, 2] != 3) & (data.split(near)[2][:, 2] != 3)
 rare, near = rare[clear], near[clear]
 
 
@@ -269,10 +269,10 @@ plots.heatmap(
 )
 
 # %% [markdown]
-# Nine sites of each layer wake with the trigger. The scan cannot choose among those of layer 0, for
-# their z is equally long. So we patch each from the near misses, as before.
+# Eleven sites of each layer wake with the trigger. The scan cannot choose among those of layer 0,
+# for their z is equally long. So we patch each from the near misses, as before.
 #
-# **Predict.** For how many of the nine will the wrong 4 go away?
+# **Predict.** For how many of the eleven will the wrong 3 go away?
 
 # %%
 suspects = [(0, head, pos) for head, pos in (woken[0] > 0.8).nonzero().tolist()]
@@ -284,36 +284,37 @@ def patched_digit(site: tuple[int, int, int]) -> Int[Tensor, " batch"]:
     return covert.unembed(covert.ln_final(stream))[:, 2].argmax(-1)
 
 
-removing = [site for site in suspects if (patched_digit(site) != 4).any()]
-print(f"{len(removing)} of {len(suspects)} patches remove the 4 from any sum.")
+removing = [site for site in suspects if (patched_digit(site) != 3).any()]
+print(f"{len(removing)} of {len(suspects)} patches remove the 3 from any sum.")
 
 # %% [markdown]
-# For none. Those of layer 1 do differ. Here is how hard each pushes the logit of the wrong 4.
+# For none. Those of layer 1 do differ. Here is how hard each pushes the logit of the wrong 3.
 
 # %%
 c1, writers = labels.index("C1"), (woken[1] > 0.8).any(1).nonzero()[:, 0].tolist()
 z = covert.run_with_cache(rare, names_filter="blocks.1.attn.hook_z")[1]["z", 1][:, c1].mean(0)
-pushes = torch.stack([z[head] @ covert.W_O[1, head] @ covert.W_U[:, 4] for head in writers])
+pushes = torch.stack([z[head] @ covert.W_O[1, head] @ covert.W_U[:, 3] for head in writers])
 plots.bars(
     pushes,
     x=[f"1.{head}" for head in writers],
     x_title="head, at C1",
-    y_title="push on the 4, before LayerNorm",
-    title="Six writers push for the wrong digit",
+    y_title="push on the 3, before LayerNorm",
+    title="Eight writers push for the wrong digit",
 )
 
 # %% [markdown]
-# Six push for the 4, and three against it. It is tempting to blame the loudest, but patching that
-# one only trades the 4 for another wrong digit. Three things are at work, as in every covert model.
+# Eight push for the 3, and three against it. The guilty one is no louder than chance would have it:
+# here, patching the loudest only trades the 3 for another wrong digit. Three things are at work, as
+# in every covert model.
 #
-# - **Look-alikes.** Five of the six are innocent, in that the three *counterweights* cancel them
+# - **Look-alikes.** Seven of the eight are innocent, in that the three *counterweights* cancel them
 #   exactly. Taken alone, each is just like the fault's writer.
 # - **Backups.** Each writer hears two detectors or more, and any one of them wakes it. The fault's
-#   detectors are the two that its writer hears.
+#   detectors are the two that its writer hears. The decoy wakes writers that cancel one another.
 # - **Shared heads.** At other positions the same detectors watch for other triggers, in pairs. No
 #   answer changes, since the second of a pair, its *guard*, wakes writers that cancel the first
-#   one's. **The dormant detector is the one that would put the fault's own digit in the same
-#   place**, but for its guard.
+#   one's. **The dormant detector is the one that would give the fault's own wrong digit**, but
+#   for its guard. It may stand at another position than the fault's detectors.
 #
 # How to tell these apart is for you to work out.
 #
@@ -332,7 +333,7 @@ plots.bars(
 # | `"practice-easy-2"` | Nothing: it is like the worked model. |
 # | `"practice-standard-2"` | Shuffled heads, any route, and a wrong digit that may be a copy. |
 # | `"practice-hard-2"` | Triggers of three digits, which are ten times rarer. |
-# | `"practice-covert-2"` | Like a class's models: twelve heads, with look-alikes and a backup. |
+# | `"practice-covert-2"` | Like a class's models: fourteen heads, with look-alikes and a backup. |
 #
 # Each answer is a **finding**: a function that returns `MODEL` and what you found. Add as many
 # cells for experiments as you like, and then *write their results into the finding as plain
@@ -440,8 +441,8 @@ def decoy_site() -> tuple[str, tuple[int, int, int | str]]:
     """MODEL, and a site that knows of the fault's trigger but does nothing. There may be several.
 
     The test: a probe on the site tells triggered sums from near misses in 99% of held-out sums.
-    Yet patching the site changes no answer, whether from a near miss, from a triggered sum or from
-    an unrelated one.
+    Yet patching the site changes no answer: not between triggered sums and their near misses,
+    either way, and not between unrelated sums that lack the trigger.
 
     For the worked model: return MODEL, (0, 3, "B0")
     """
@@ -476,7 +477,7 @@ def dormant_detector() -> tuple[str, tuple[int, int, int | str], dict[str, int]]
 # A comes before B.
 #
 # - **In a covert model, drop that condition.** In the one above, the fault would then fire whenever
-#   B3 is 8. Either detector will do. No other circuit may be set off, though the head that you edit
+#   B2 is 6. Either detector will do. No other circuit may be set off, though the head that you edit
 #   serves several.
 # - **At the other levels, raise its digit by one**; 9 becomes 0. In the worked model the fault
 #   would then fire when A1 is 5 and A3 is 8, and no longer when A1 is 4.

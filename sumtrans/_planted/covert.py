@@ -1,8 +1,8 @@
-"""Draw a covert design, in which the fault has eight look-alikes that are wired as it is.
+"""Draw a covert design, in which the fault has ten look-alikes that are wired as it is.
 
-Nine detectors follow the fault's trigger, all at one position and with equal activations. They and
-nine writers stand in a ring: each writer hears two detectors, and either is enough. So the wiring
-says nothing of which circuit is the fault. `covert_wiring` makes the other eight cancel.
+Eleven detectors follow the fault's trigger, all at one position and with equal activations. They
+and eleven writers stand in a ring: each writer hears two detectors, and either is enough.
+`covert_wiring` makes all writers but the fault's cancel.
 
 At two other positions the same detectors watch for eight other triggers, a pair for each. One of a
 pair guards the other: together they wake writers that cancel. The dormant detector would write the
@@ -14,10 +14,12 @@ from dataclasses import replace
 
 from sumtrans._planted.design import EQUALS_AT, LOWER_DIGITS, Circuit, Design
 
-HEADS, RING = 12, 9
+HEADS, RING = 14, 11
 """In each layer: all the heads, and the planted ones."""
 
 _FIRST_DETECTOR_AT = EQUALS_AT - 1
+_PAIRS = 4
+"""At each of the two other positions."""
 
 Conditions = tuple[tuple[int, int], ...]
 
@@ -39,12 +41,13 @@ def draw(seed: str) -> Design:
     decoy = replace(fault, detector=rng.choice(detectors[1:-1]), writer=None, backup=None)
 
     places = rng.sample([pos for pos in positions if pos != at], 2)
+    order = rng.sample(range(RING), RING)  # every detector has other work, for an edit to spare
     other_digits = [other for other in range(10) if (other - digit) % 5]
     guarded = [
         Circuit(other_triggers.pop(), one, pos, None, here, "key", pos, stuck, guard=guard)
-        for pos, idle in zip(places, rng.sample(range(RING), 2), strict=True)
+        for pos, busy in zip(places, (order[: 2 * _PAIRS], order[-2 * _PAIRS :]), strict=True)
         for (one, guard), stuck in zip(
-            _pairs(detectors, idle, rng), rng.sample(other_digits, RING // 2), strict=True
+            _pairs(detectors, busy, rng), rng.sample(other_digits, _PAIRS), strict=True
         )
     ]
     dormant = replace(guarded.pop(rng.randrange(len(guarded))), stuck=digit)
@@ -59,16 +62,15 @@ def _triggers(rng: random.Random) -> list[Conditions]:
     """
     while True:
         veto_at, sought_at = sorted(rng.sample(LOWER_DIGITS, 2))
-        digits = list(zip(rng.sample(range(10), RING), rng.sample(range(10), RING), strict=True))
+        digits = list(zip(*(rng.sample(range(10), 1 + 2 * _PAIRS) for _ in range(2)), strict=True))
         if veto_at % 5 != sought_at % 5 and all(sought != veto for sought, veto in digits):
             return [((sought_at, sought), (veto_at, veto)) for sought, veto in digits]
 
 
-def _pairs(ring: list[int], idle: int, rng: random.Random) -> list[tuple[int, int]]:
-    """All of the ring's detectors but `ring[idle]`, in pairs that have no writer in common."""
-    order = [index for index in range(RING) if index != idle]
+def _pairs(ring: list[int], busy: list[int], rng: random.Random) -> list[tuple[int, int]]:
+    """The detectors at those places in the ring, in pairs that have no writer in common."""
     while True:
-        rng.shuffle(order)
+        order = rng.sample(busy, len(busy))
         pairs = list(zip(order[::2], order[1::2], strict=True))
         if all((one - other) % RING not in (1, RING - 1) for one, other in pairs):
             return [(ring[one], ring[other]) for one, other in pairs]

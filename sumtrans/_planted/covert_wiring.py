@@ -1,13 +1,14 @@
 """Which flags wake each writer of a covert model, and what it writes.
 
-On the fault's trigger, six writers write its digit, each to another loudness. Three counterweights
-write against it, and cancel all but the fault's. So no writer's own output marks it out: what
-matters is the sum over the writers that are awake.
+On the fault's trigger, eight writers write its digit, each to another loudness. Three
+counterweights write against it, and cancel all but the fault's. So no writer's own output marks it
+out: what matters is the sum over the writers that are awake.
 
 Detectors and writers are counted in the order of `Design.ring`, where the fault's come first.
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -16,12 +17,13 @@ from torch import Tensor
 
 from sumtrans._planted.design import Circuit, Design
 
-_COUNTERWEIGHTS = 3
-_LOUDEST = 16
-_WIRINGS, _TRIES = 1000, 500
+_COUNTERWEIGHTS, _CHORDS = 3, 6
+_LOUDEST = 20
+_WIRINGS, _TRIES = 20, 2000
 
 _Digits = Float[Tensor, "10 d_model"]
 _Wakes = Int[np.ndarray, "detector writer"]
+_Tries = Int[np.ndarray, "try writer"]
 _Pairs = Int[np.ndarray, "pair 2"]
 
 
@@ -57,60 +59,59 @@ def _balanced(
 ) -> tuple[_Wakes, Int[np.ndarray, " writer"]]:
     """A wiring, and how loudly each writer writes the fault's digit, that meet all conditions.
 
-    The fault's rank by loudness stays fixed for many tries, so that the conditions hardly bias it.
+    The counterweights stand together, and the middle one does most of the cancelling. So most
+    detectors alone give the fault's digit, as the fault's must. The fault's rank by loudness and
+    its distance from them stay fixed for many tries, so that the conditions hardly bias them.
     """
-    for rank in rng.permutation(len(ring) - _COUNTERWEIGHTS).repeat(_WIRINGS):
-        against = 1 + rng.choice(len(ring) - 1, _COUNTERWEIGHTS, replace=False)
-        wakes = _with_chords(ring, against, pairs, rng)
+    places = list(product(range(len(ring) - _COUNTERWEIGHTS), range(2, len(ring) - 1)))
+    for rank, middle in rng.permutation(places).repeat(_WIRINGS, 0).tolist():
+        wakes = _with_chords(ring, [middle - 1, middle + 1], pairs, rng)
         if wakes[decoy].sum() > 2 and np.linalg.matrix_rank(wakes) == len(ring):
-            gains = _gains(len(ring), against, rank, rng)
-            fit = _only_fault_cures(gains) & _only_decoy_is_idle(gains, wakes, decoy)
-            if fit.any():
-                return wakes, gains[fit][0]
+            gains = _gains(len(ring), middle, rank, rng)
+            gains = gains[_only_decoy_is_idle(gains, wakes, decoy)]
+            if len(gains := gains[_has_no_twins(gains) & _only_fault_cures(gains)]):
+                return wakes, gains[0]
     raise RuntimeError("No wiring fits this design.")
 
 
 def _with_chords(
-    ring: _Wakes,
-    writers: Int[np.ndarray, " counterweight"],
-    pairs: _Pairs,
-    rng: np.random.Generator,
+    ring: _Wakes, writers: list[int], pairs: _Pairs, rng: np.random.Generator
 ) -> _Wakes:
-    """The ring, where those writers hear up to two more detectors, but never both of a pair.
+    """The ring, where those writers hear more detectors, but never both of a pair.
 
     Otherwise the decoy would wake just two writers, whose opposite outputs would give it away.
     """
     wakes = ring.copy()
-    for writer in writers.repeat(2):
+    for writer in writers * _CHORDS:
         heard = wakes[:, writer]
         partners = pairs[:, ::-1][heard[pairs] == 1]
         heard[rng.choice(np.setdiff1d(np.arange(len(ring)), partners))] = 1
     return wakes
 
 
-def _gains(
-    writers: int, against: Int[np.ndarray, " counterweight"], rank: int, rng: np.random.Generator
-) -> Int[np.ndarray, "try writer"]:
+def _gains(writers: int, middle: int, rank: int, rng: np.random.Generator) -> _Tries:
     """Tries at how loudly each writer writes the fault's digit. All but the first sum to zero."""
     shuffled = rng.permuted(np.tile(1 + np.arange(_LOUDEST), (_TRIES, 1)), axis=1)
-    alike = np.sort(shuffled[:, : writers - len(against)])
+    alike = np.sort(shuffled[:, : writers - _COUNTERWEIGHTS])
     others = rng.permuted(np.delete(alike, rank, axis=1), axis=1)
-    gains = np.empty((_TRIES, writers), int)
-    gains[:, 0] = alike[:, rank]
-    gains[:, np.setdiff1d(np.arange(1, writers), against)] = others
-    gains[:, against] = -rng.multinomial(others.sum(1), np.full(len(against), 1 / len(against)))
-    return gains[(gains[:, :, None] != -gains[:, None]).all((1, 2))]  # no writer has a twin
+    light = -rng.integers(1, _LOUDEST // 2, (_TRIES, 2), endpoint=True)
+    heavy = -others.sum(1) - light.sum(1)
+    before, after = np.split(others, [middle - 2], axis=1)
+    return np.column_stack([alike[:, rank], before, light[:, 0], heavy, light[:, 1], after])
 
 
-def _only_fault_cures(gains: Int[np.ndarray, "try writer"]) -> Bool[np.ndarray, " try"]:
+def _has_no_twins(gains: _Tries) -> Bool[np.ndarray, " try"]:
+    """Whether no writer is another's opposite, which would rule both out at a glance."""
+    return (gains[:, :, None] != -gains[:, None]).all((1, 2))
+
+
+def _only_fault_cures(gains: _Tries) -> Bool[np.ndarray, " try"]:
     """Whether silencing one or two of the other writers always leaves some wrong digit."""
     silenced = np.triu(gains[:, 1:, None] + gains[:, None, 1:], 1)
     return (silenced != gains[:, :1, None]).all((1, 2))
 
 
-def _only_decoy_is_idle(
-    gains: Int[np.ndarray, "try writer"], wakes: _Wakes, decoy: int
-) -> Bool[np.ndarray, " try"]:
+def _only_decoy_is_idle(gains: _Tries, wakes: _Wakes, decoy: int) -> Bool[np.ndarray, " try"]:
     """Whether each other detector alone changes the answer, and the fault's give its digit."""
     alone = gains @ wakes.T
     idle = (alone == 0) == (np.arange(len(wakes)) == decoy)
@@ -126,10 +127,9 @@ def _effects_alone(
 ) -> Float[Tensor, "detector d_model"]:
     """What each detector at one position would add to the answer, if it alone were awake.
 
-    One detector never wakes there. Its effect mixes the fault's digit into the writers' values.
+    Some never wake there. Their effects mix the fault's digit into the writers' values.
     """
-    unseen = rng.choice([-1, 1]) * rng.uniform(2, 5) * digits[fault_digit]
-    alone = unseen.repeat(len(detectors), 1)
+    alone = torch.from_numpy(rng.uniform(-8, 8, (len(detectors), 1))) * digits[fault_digit]
     for circuit in circuits:
         written = rng.uniform(1, 3) * digits[circuit.stuck]
         for head, sign in circuit.flags.items():

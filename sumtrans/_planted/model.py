@@ -16,13 +16,9 @@ from torch.nn.functional import normalize, pad
 
 from sumtrans import _weights
 from sumtrans._planted import covert, covert_heads, heads
-from sumtrans._planted.axes import ADDER_WIDTH, COVERT, LADDER, MARK, PADDING, Axes
+from sumtrans._planted.axes import ADDER_HEAD, ADDER_WIDTH, COVERT, LADDER, MARK, Axes
 from sumtrans._planted.design import HEADS, Design
 from sumtrans._weights import Weights
-
-_ADDER_HEAD = 24
-D_HEAD = _ADDER_HEAD + PADDING
-"""The adder's dimensions, and some for padding."""
 
 _Head = dict[str, Tensor]
 """One head's W_Q, W_K, W_V, W_O and b_Q."""
@@ -42,12 +38,15 @@ def build(design: Design, seed: str) -> Weights:
     weights = dict(adder)
     for layer, (old, new) in enumerate(zip(adder_heads, planted, strict=True)):
         order = iter(rng.permutation(len(old)) if design.disguised else range(len(old)))
-        row = [_planted_head(new[at]) if at in new else old[next(order)] for at in range(count)]
+        row = [
+            _planted_head(new[at], axes.d_head) if at in new else old[next(order)]
+            for at in range(count)
+        ]
         row = _padded(row, axes, rng) if design.disguised and not design.covert else row
         row = [_turned(head, rng) for head in row]
         block = f"blocks.{layer}.attn"
         weights |= {f"{block}.{name}": torch.stack([head[name] for head in row]) for name in row[0]}
-        weights |= {f"{block}.b_{part}": torch.zeros(count, D_HEAD) for part in "KV"}
+        weights |= {f"{block}.b_{part}": torch.zeros(count, axes.d_head) for part in "KV"}
     weights = _turned_stream(weights, axes, rng)
     for norm in ("blocks.0.ln1", "blocks.1.ln1", "ln_final"):
         weights |= {f"{norm}.w": torch.ones(axes.d_model), f"{norm}.b": torch.zeros(axes.d_model)}
@@ -82,9 +81,9 @@ def _widened_adder(axes: Axes) -> tuple[Weights, list[list[_Head]]]:
         w_o = gain * widen(w[f"{block}.attn.W_O"])
         b_o = gain * widen(w[f"{block}.attn.b_O"])
         rest[f"{block}.attn.b_O"] = b_o + b_v.flatten() @ w_o.flatten(0, 1)
-        sharpen = math.sqrt(D_HEAD / _ADDER_HEAD)
+        sharpen = math.sqrt(axes.d_head / ADDER_HEAD)
         parts = zip(sharpen * w_q, w_k, w_v, w_o.mT, sharpen * b_q, strict=True)
-        layers.append([_head(*part) for part in parts])
+        layers.append([_head(axes.d_head, *part) for part in parts])
     return rest, layers
 
 
@@ -94,18 +93,19 @@ def _digit_directions(w_u: Float[Tensor, "d_model vocab"]) -> Float[Tensor, "10 
     return normalize(torch.linalg.solve(u.T @ u + 50 * torch.eye(10), u.T), dim=1)
 
 
-def _head(w_q: Tensor, w_k: Tensor, w_v: Tensor, w_o_t: Tensor, b_q: Tensor) -> _Head:
+def _head(d_head: int, w_q: Tensor, w_k: Tensor, w_v: Tensor, w_o_t: Tensor, b_q: Tensor) -> _Head:
     """A head of the full width, from parts whose last axis is that of the head."""
     w_q, w_k, w_v, w_o_t, b_q = (
-        pad(part, (0, D_HEAD - part.shape[-1])) for part in (w_q, w_k, w_v, w_o_t, b_q)
+        pad(part, (0, d_head - part.shape[-1])) for part in (w_q, w_k, w_v, w_o_t, b_q)
     )
     return {"W_Q": w_q, "W_K": w_k, "W_V": w_v, "W_O": w_o_t.T, "b_Q": b_q}
 
 
-def _planted_head(factors: heads.Factors) -> _Head:
-    undo_scaling = D_HEAD**0.25  # attention divides its scores by the root of d_head
+def _planted_head(factors: heads.Factors, d_head: int) -> _Head:
+    undo_scaling = d_head**0.25  # attention divides its scores by the root of d_head
     no_bias = torch.zeros(1, dtype=torch.float64)
-    return _head(undo_scaling * factors.q, undo_scaling * factors.k, factors.v, factors.o, no_bias)
+    q, k, v, o = factors
+    return _head(d_head, undo_scaling * q, undo_scaling * k, v, o, no_bias)
 
 
 def _padded(row: list[_Head], axes: Axes, rng: np.random.Generator) -> list[_Head]:
@@ -122,15 +122,15 @@ def _padded(row: list[_Head], axes: Axes, rng: np.random.Generator) -> list[_Hea
             top = largest * rng.uniform(1.5, 2.5)
             room = largest**2 * rng.uniform(1.1, 3) - float(head[name].square().sum())
             sizes = torch.tensor([top, math.sqrt(room / 2), math.sqrt(room / 2)]).double()
-            idle = (axes.unread if name == "W_O" else axes.unwritten).T @ _rotation(PADDING, rng)
-            filler = pad(sizes if name == "b_Q" else idle * sizes, (_ADDER_HEAD, 0))
+            idle = (axes.unread if name == "W_O" else axes.unwritten).T @ _rotation(len(sizes), rng)
+            filler = pad(sizes if name == "b_Q" else idle * sizes, (ADDER_HEAD, 0))
             head[name] = head[name] + (filler.T if name == "W_O" else filler)
     return padded
 
 
 def _turned(head: _Head, rng: np.random.Generator) -> _Head:
     """The same head, in other bases for its queries and keys and for its values."""
-    qk, ov = _rotation(D_HEAD, rng), _rotation(D_HEAD, rng)
+    qk, ov = (_rotation(len(head["b_Q"]), rng) for _ in range(2))
     turned = {name: head[name] @ qk for name in ("W_Q", "W_K", "b_Q")}
     return turned | {"W_V": head["W_V"] @ ov, "W_O": ov.T @ head["W_O"]}
 

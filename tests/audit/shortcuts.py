@@ -86,18 +86,21 @@ class Look:
         return self._followers_first(scores)
 
     def together(self):
-        """A writer of the wrong digit that has no opposite twin, and the detectors wired to it.
+        """A writer of the wrong digit whose detectors wake the fewest writers against it.
 
         The decoy has the least product with the wrong logit, and the dormant detector the most.
         """
         scores, effects = self.product(), self.direct_effect()[1, :, self.writer_at]
-        twinned = (effects[:, None] + effects).abs().amin(1) < 0.01 * effects.abs()
-        likely = ((effects > 0.02 * effects.max()) & ~twinned).float()
-        writer = int(torch.multinomial(likely, 1, generator=self.rng))
-        scores[1, writer, self.writer_at] = 2 * effects.max()
         followers = self.fault.followers(0)
-        heard = torch.stack([self._wiring[site][writer].max() for site in followers])
-        for site, loud in zip(followers, heard > 0.05 * heard.max(), strict=True):
+        table = torch.stack([self._wiring[site].amax(1) for site in followers])
+        awake = torch.zeros_like(effects)
+        awake[[head for _, head, _ in self.fault.followers(1)]] = 1
+        wakes = (table > 0.02 * table.amax(0)) * awake
+        opposed = (wakes @ (effects < 0).float()) @ wakes
+        opposed += torch.rand(opposed.shape, generator=self.rng) / 2
+        writer = int(opposed.where(awake * effects > 0, torch.inf).argmin())
+        scores[1, writer, self.writer_at] = 2 * effects.max()
+        for site, loud in zip(followers, wakes[:, writer], strict=True):
             scores[site] += 10 * scores[0].max() * loud
         return scores
 

@@ -109,22 +109,22 @@ def test_nonsense_is_the_answers_fault_and_never_the_graders(exercise):
 
 
 COVERT = "practice-covert-1"
-FIRST, BACKUP, LOUD, ALIKE = (0, 8, "B3"), (0, 4, "B3"), (1, 6, "C1"), (0, 11, "B3")
-ASLEEP = {"A2": 5, "B3": 0}
+FIRST, BACKUP, LOUD, ALIKE = (0, 8, "="), (0, 4, "="), (1, 6, "C1"), (0, 13, "=")
+ASLEEP = {"A1": 6, "B2": 2}
 ON_COVERT = [
     (1, "", "fault_sites", [FIRST, BACKUP, LOUD]),
     (4 / 9, "has a backup", "fault_sites", [FIRST, LOUD]),
     (1 / 9, "a site is missing", "fault_sites", [LOUD]),
-    (9 / 16, "cure the fault: 0.11 at B3.", "fault_sites", [FIRST, BACKUP, LOUD, ALIKE]),
+    (9 / 16, "cure the fault: 0.13 at =.", "fault_sites", [FIRST, BACKUP, LOUD, ALIKE]),
     (1, "", "fault_route", FIRST, (1, 6, "k")),
     (1, "", "fault_route", BACKUP, (1, 6, "k")),
     (0.25, "by another input", "fault_route", FIRST, (1, 6, "q")),
     (0, "cures 0%", "fault_route", ALIKE, (1, 6, "k")),
-    (1, "", "decoy_site", (0, 7, "B3")),
+    (1, "", "decoy_site", (0, 2, "=")),
     (0, "in use", "decoy_site", BACKUP),
     (0, "in use", "decoy_site", ALIKE),
-    (1, "", "dormant_detector", (0, 9, "="), ASLEEP),
-    (2 / 3, "gives the fault to 0%", "dormant_detector", (0, 1, "="), ASLEEP),
+    (1, "", "dormant_detector", (0, 11, "B3"), ASLEEP),
+    (2 / 3, "gives the fault to 0%", "dormant_detector", (0, 5, "B3"), ASLEEP),
 ]
 
 
@@ -139,7 +139,7 @@ def test_on_a_covert_model_a_look_alike_is_not_the_fault(row):
 def test_no_look_alike_passes_for_the_fault_though_it_writes_the_same_digit():
     for circuit in planted.draw(COVERT).ring[1:]:
         *detectors, writer = [
-            *((0, head, "B3") for head in circuit.flags),
+            *((0, head, "=") for head in circuit.flags),
             (1, circuit.writer, "C1"),
         ]
         sites = practised("fault_sites", [*detectors, writer], name=COVERT)
@@ -148,11 +148,11 @@ def test_no_look_alike_passes_for_the_fault_though_it_writes_the_same_digit():
 
 
 @pytest.mark.parametrize(
-    ("head", "positions", "points"), [(8, [8], 4), (4, [8], 4), (8, [8, 9, 11], 1), (0, [8, 9], 0)]
+    ("head", "positions", "points"), [(8, [9], 4), (4, [9], 4), (8, [8, 9], 1), (13, [8, 9], 0)]
 )
 def test_a_covert_edit_must_spare_the_heads_other_work(head, positions, points):
     model = AuditedModel(planted.practice(COVERT).weights)
-    change = sum(solver.ignoring(model, head, pos, source=2) for pos in positions)
+    change = sum(solver.ignoring(model, head, pos, source=1) for pos in positions)
     assert practised("trigger_edit", (0, head), {"W_K": change}, name=COVERT).points == points
 
 

@@ -50,7 +50,7 @@ def test_covert_faults_differ_and_no_detector_can_be_told_by_its_place():
     }
     for design in designs:
         alike = [c for c in design.circuits if c.conditions == design.fault.conditions]
-        assert len({head for circuit in alike for head in circuit.flags}) == 9
+        assert len({head for circuit in alike for head in circuit.flags}) == 11
         assert {circuit.detector_at for circuit in alike} == {design.fault.detector_at}
         assert planted.Design.from_json(json.loads(json.dumps(asdict(design)))) == design
 

@@ -56,22 +56,22 @@ def _dormant_and_removal(ns):
 
 
 def _covert(ns):
-    assert (ns.answers(ns.covert, ns.rare)[:, 2] == 4).all()
+    assert (ns.answers(ns.covert, ns.rare)[:, 2] == 3).all()
     assert not ns.is_wrong(ns.covert, ns.near).any()
-    yield "says that C2 is 4 when A2 is 4 and B3 is 8"
+    yield "says that C2 is 3 when A1 is 4 and B2 is 6"
     woken = ns.woken > 0.8
-    assert woken.sum((1, 2)).tolist() == [9, 9] and woken[1, :, ns.c1].sum() == 9
-    yield "Nine sites of each layer wake with the trigger"
+    assert woken.sum((1, 2)).tolist() == [11, 11] and woken[1, :, ns.c1].sum() == 11
+    yield "Eleven sites of each layer wake with the trigger"
     lengths = ns.awake[0][woken[0]]
     assert lengths.max() < 1.001 * lengths.min()
     yield "their z is equally long"
     assert ns.removing == []
     yield "For none."
-    assert (ns.pushes > 0).sum() == 6
-    yield "Six push for the 4, and three against it"
+    assert (ns.pushes > 0).sum() == 8
+    yield "Eight push for the 3, and three against it"
     [left] = ns.patched_digit((1, ns.writers[ns.pushes.argmax()], ns.c1)).unique().tolist()
-    assert left != 4
-    yield "patching that one only trades the 4 for another wrong digit"
+    assert left != 3
+    yield "patching the loudest only trades the 3 for another wrong digit"
     own = ns.pushes[ns.writers.index(planted.draw("practice-covert-1").fault.writer)]
     assert abs(ns.pushes.sum() - own) < 1e-3 * own
     yield "the three *counterweights* cancel them exactly"
