@@ -17,7 +17,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
-IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+# Whole files, in their own order, so that a worker sets up each folder's fixtures once.
+IN_PARALLEL = [
+    "--numprocesses=auto",
+    "--maxprocesses=4",
+    "--dist=loadfile",
+    "--no-loadscope-reorder",
+]
 NOTICES = {
     "linux": (
         "On Linux, PyTorch brings about 3 GB of CUDA packages, which the course does not use.\n"

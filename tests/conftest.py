@@ -1,22 +1,35 @@
+import gc
 import json
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
-import torch
 
 import sumtrans
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 
-torch.set_num_threads(1)
+# For the kernels and commands that tests start too. Each worker has one core, and a thread that
+# waits for a second one spins.
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
 _CACHE = tempfile.TemporaryDirectory(prefix="sumtrans-cache-")
 os.environ["SUMTRANS_CACHE"] = _CACHE.name
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="Run the slow tests too.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays to the end, so the garbage collector need never search it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(config, items):
@@ -50,6 +63,14 @@ def expected():
 @pytest.fixture(scope="session")
 def model():
     return sumtrans.load_model()
+
+
+@pytest.fixture(scope="session")
+def gpt2_downloaded():
+    """Grading downloads nothing, so lesson 16's circuit is unjudged without this."""
+    from sumtrans.gpt2 import load_gpt2
+
+    load_gpt2(process=False)
 
 
 @pytest.fixture(scope="session")

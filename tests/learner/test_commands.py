@@ -92,7 +92,7 @@ def test_a_folder_shows_progress_and_the_next_exercise(folder):
 
 
 @pytest.mark.slow
-def test_the_solutions_pass(tmp_path):
+def test_the_solutions_pass(tmp_path, gpt2_downloaded):
     run(SUMTRANS, "start", "--solutions", "--no-launch", cwd=tmp_path).check_returncode()
     done = run(SUMTRANS, "check", "my-course/solutions", cwd=tmp_path)
     assert done.returncode == 0, done.stdout

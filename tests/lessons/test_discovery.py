@@ -47,7 +47,7 @@ def test_a_course_uses_other_sentences_than_the_public_ones():
 
 
 @pytest.mark.slow
-def test_credit_follows_faithfulness():
+def test_credit_follows_faithfulness(gpt2_downloaded):
     found = judged([edge for edge in solved_circuit() if "mlp11" not in edge])
     assert 0 < found.points < GREATER_THAN_CIRCUIT.points / 2
     assert "the goal is 0.77" in found.message
