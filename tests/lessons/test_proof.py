@@ -11,8 +11,15 @@ from graders.authoring import Experiment
 from tests.lessons import solved
 from tests.lessons.proof import PROVED, proof_of
 
-each_exercise = pytest.mark.parametrize("name", [n for names in PROVED.values() for n in names])
 each_seed = pytest.mark.parametrize("seed", [None, 1])
+
+
+@pytest.fixture(scope="module", params=[name for names in PROVED.values() for name in names])
+def proof(request):
+    """At this scope an exercise's tests run together, while its keys and models are cached."""
+    if request.param == "greater_than_circuit":
+        request.getfixturevalue("gpt2_downloaded")
+    return proof_of(request.param)
 
 
 @pytest.mark.parametrize("lesson", PROVED)
@@ -26,22 +33,18 @@ def test_the_solutions_pass(lesson):
 
 @pytest.mark.slow
 @each_seed
-@each_exercise
-def test_right_answers_in_other_styles_pass(name, seed):
-    assert proof_of(name).refused_answers(seed) == []
+def test_right_answers_in_other_styles_pass(proof, seed):
+    assert proof.refused_answers(seed) == []
 
 
 @pytest.mark.slow
 @each_seed
-@each_exercise
-def test_each_mistake_gets_its_own_diagnosis(name, seed):
-    assert proof_of(name).misdiagnosed_mistakes(seed) == []
+def test_each_mistake_gets_its_own_diagnosis(proof, seed):
+    assert proof.misdiagnosed_mistakes(seed) == []
 
 
 @pytest.mark.slow
-@each_exercise
-def test_mutants_that_behave_differently_are_rejected(name):
-    proof = proof_of(name)
+def test_mutants_that_behave_differently_are_rejected(proof):
     is_experiment = isinstance(proof.exercise.compare, Experiment)
     sample = random.Random(0).sample(
         proof.mutants, min(2 if is_experiment else 6, len(proof.mutants))
@@ -52,9 +55,8 @@ def test_mutants_that_behave_differently_are_rejected(name):
 
 
 @pytest.mark.slow
-@each_exercise
-def test_the_reference_itself_earns_nothing(name):
-    exercise = SHIPPED.exercise(name)
+def test_the_reference_itself_earns_nothing(proof):
+    exercise = proof.exercise
     for function in (exercise.reference, lambda *args, **named: exercise.reference(*args, **named)):
         found = verdict(exercise, function)
         assert (found.points, found.mistake) == (0, "calls the reference")

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from graders._course.store.records import Record
-from tests.course.classroom import nbgraders
+from tests.course.classroom import copy_course, nbgraders
 from tests.course.lms.small import FIRST, SECOND, collect, leave, mark, run
 from tests.course.stand_in import Office
 
@@ -34,8 +34,9 @@ Teilnehmer/in12;Ann Lee;Abgegeben;1;{};15,00;Ja;gut\r
 """
 
 
-@pytest.fixture
-def canvas(small):
+@pytest.fixture(scope="module")
+def canvas_original(small_original, tmp_path_factory):
+    small = copy_course(small_original, tmp_path_factory.mktemp("canvas") / "course")
     who = ["doejane_1", "roezoë_LATE_2", "poeal_3", "moebo_4", "gone_6"]
     collect(small, {f"{name}_9_a.ipynb": "" for name in who})
     mark(small, "doejane_1", (2, 5, 1.5), penalty=1)
@@ -47,12 +48,23 @@ def canvas(small):
 
 
 @pytest.fixture
-def moodle(small):
+def canvas(canvas_original, tmp_path):
+    return copy_course(canvas_original, tmp_path / "cours d'été")
+
+
+@pytest.fixture(scope="module")
+def moodle_original(small_original, tmp_path_factory):
+    small = copy_course(small_original, tmp_path_factory.mktemp("moodle") / "course")
     for assignment, ids in [(FIRST, (11, 12)), (SECOND, (21, 22))]:
         collect(small, {f"Ann Lee_{i}_assignsubmission_file/a.ipynb": "" for i in ids}, assignment)
         mark(small, f"Ann Lee_{ids[0]}", (2, 5, 1.5), assignment)
         mark(small, f"Ann Lee_{ids[1]}", (2, 0, 0), assignment)
     return small
+
+
+@pytest.fixture
+def moodle(moodle_original, tmp_path):
+    return copy_course(moodle_original, tmp_path / "cours d'été")
 
 
 def table(course):

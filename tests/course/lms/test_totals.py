@@ -9,6 +9,7 @@ from datetime import datetime
 import pytest
 
 from graders._course.store.records import Record
+from tests.course.classroom import copy_course
 from tests.course.lms.small import FIRST, SECOND, collect, leave, mark, run, zipped
 from tests.course.stand_in import Office
 
@@ -28,9 +29,10 @@ Participant 5,Cy Noe,Submitted,Team Red,{},10.00,Yes
 """
 
 
-@pytest.fixture
-def course(small):
+@pytest.fixture(scope="module")
+def original(small_original, tmp_path_factory):
     """Out of 10: Jane has 10 and 5, Zoë an unmarked 7 and nothing, Al 10 and a damaged file."""
+    small = copy_course(small_original, tmp_path_factory.mktemp("course") / "course")
     collect(small, {f"{name}_9_a.ipynb": "" for name in ("doejane_1", "roezoe_2", "poeal_3")})
     collect(small, {f"{name}_9_a.ipynb": "" for name in ("doejane_1", "poeal_3")}, SECOND)
     mark(small, "doejane_1")
@@ -41,6 +43,11 @@ def course(small):
     for name in (FIRST, SECOND):
         configure(small, f"lessons.{name}.due", "2020-01-01")
     return small
+
+
+@pytest.fixture
+def course(original, tmp_path):
+    return copy_course(original, tmp_path / "cours d'été")
 
 
 def configure(course, key, value):
