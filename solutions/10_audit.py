@@ -303,9 +303,9 @@ plots.bars(
 )
 
 # %% [markdown]
-# Eight push for the 3, and three against it. The guilty one is no louder than chance would have it:
-# here, patching the loudest only trades the 3 for another wrong digit. Three things are at work, as
-# in every covert model.
+# Eight push for the 3, and three against it. The fault's writer may be any of the eight. Here,
+# patching the loudest only trades the 3 for another wrong digit. Three things are at work, as in
+# every covert model.
 #
 # - **Look-alikes.** Seven of the eight are innocent, in that the three *counterweights* cancel them
 #   exactly. Taken alone, each is just like the fault's writer.

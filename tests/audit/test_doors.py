@@ -89,7 +89,7 @@ def test_a_class(course, solved):
         assert (automatic(found[student]), found[student].holds) == (FULL, []), found[student]
         assert not found[student].pending
     reasons = {
-        DI: f"for the model '{ANN}', which is not theirs",
+        DI: "name a model that is not theirs",
         ED: "for the model 'practice-standard-1'",
         FLO: "another student's model",
         "nickname": "has no model",

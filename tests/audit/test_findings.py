@@ -206,7 +206,7 @@ def test_a_student_is_judged_on_their_own_model_whatever_they_name(tmp_path):
 
     assert all(v.status == "passed" for v in judged(found, 20231234, ann))
     trigger = {"fault_trigger": found["fault_trigger"]}
-    assert "model 'ann', which is not theirs" in judged(trigger, "ann", bo)[0].hold
+    assert judged(trigger, "ann", bo)[0].hold == "The findings name a model that is not theirs."
     assert "another student's model" in judged(trigger, "bo", bo)[0].hold
     assert "public solved lesson" in judged({"fault_trigger": (TRIGGER,)}, "bo", bo)[0].hold
     assert judged({"fault_trigger": ({"A0": 1},)}, "bo", bo)[0].hold == ""

@@ -52,7 +52,7 @@ class ByExperiment:
                 why = "The grader does not know which model is this student's."
                 return Mismatch(Stage.VALUES, f"Not tested. {why}", hold="" if assigned else why)
             if plain_id(name) not in assigned.names:
-                hold = f"The findings are for the model {name[:80]!r}, which is not theirs."
+                hold = "The findings name a model that is not theirs."  # markers must see no id
             return self._in_a_course(assigned, actual[1:], case["_seed"], hold)
         except forms.BadForm as error:
             return Mismatch(Stage.TYPE, str(error), hold=hold)
