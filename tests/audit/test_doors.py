@@ -90,7 +90,7 @@ def test_a_class(course, solved):
         assert not found[student].pending
     reasons = {
         DI: "name a model that is not theirs",
-        ED: "for the model 'practice-standard-1'",
+        ED: "name a model that is not theirs",
         FLO: "another student's model",
         "nickname": "has no model",
     }
