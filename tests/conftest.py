@@ -29,6 +29,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # as the `sumtrans` command does
         gc.enable()
 
 
