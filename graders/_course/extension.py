@@ -143,7 +143,7 @@ def _refuse_if_stale(whose: dict[str, Any], config: Any) -> None:
     if "db_url" not in whose or not (root / FILE_NAME).is_file():  # formgrader gives none
         return
     course, name, student = _opened(root, config), whose["assignment"], whose["student"]
-    if name not in course.catalogue:
+    if name not in (*course.catalogue, *course.assignments()):
         return
     for result in standing.results(course, name, [student], outsiders=True):
         why = " ".join(result.holds) or result.reason or "They are not on the roster."

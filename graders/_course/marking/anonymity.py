@@ -13,6 +13,8 @@ from graders._course.store import Course, records
 
 _NO_VARIANT = "Their model is not known. `sumtrans course grade` says how to settle that."
 _CAPTION = re.compile(r"!\[([^\]\n]*)\]")
+# Without a suffix a name might be any word, and with one of <>" it might span a part of a tag.
+_NAME = re.compile(r'[^<>"]*\.\d*[a-zA-Z]\w*$')
 
 
 def unnamed(course: Course, assignment: str, student: str, text: str, source: str = "") -> str:
@@ -34,9 +36,9 @@ def unnamed(course: Course, assignment: str, student: str, text: str, source: st
 
 
 def _codes(paths: Iterable[str], given: set[str]) -> dict[str, str]:
-    """By each way to spell a path or its end. A name needs a suffix, or it may be any word."""
+    """By each way to spell a path or its end."""
     codes = dict[str, str]()
-    files = (PurePosixPath(path) for path in paths if re.search(r"\.\d*[a-zA-Z]\w*$", path))
+    files = (PurePosixPath(found[0]) for path in paths if (found := _NAME.search(path[-300:])))
     for number, path in enumerate(files, 1):
         for end in {"/".join(path.parts[i:]) for i in range(len(path.parts))} - given:
             link = quote(end, "/:", errors="replace")

@@ -59,10 +59,9 @@ class AssignmentBook:
             theirs.duedate = self.row.due = ours
         return of_settings or (theirs.duedate and theirs.duedate.replace(tzinfo=UTC))
 
-    def other_notebooks(self) -> list[str]:
-        """The assignment's other notebooks that have points."""
-        others = self.cells.notebook.assignment.notebooks
-        return [one.name for one in others if one.name != self.name and one.max_score]
+    def other_notebooks(self) -> list[Any]:
+        """nbgrader's rows for those that are not named as the assignment."""
+        return [one for one in self.cells.notebook.assignment.notebooks if one.name != self.name]
 
     def entries(self, question: str | None = None, student: str | None = None) -> dict[str, Entry]:
         """By student, as they are stored. With `question` they hold no other."""

@@ -27,6 +27,7 @@ from graders._course.store.variants import variant
 from sumtrans import UserError
 
 _NOT_YET = "This version of the work has not been graded yet."
+_AUTOGRADE = "Run `nbgrader autograde --force`."
 _OTHER_TERMS = "The points, questions or cases have changed since it was graded. Grade again."
 
 
@@ -136,9 +137,9 @@ class _Reading:
     def __init__(self, course: Course, book: AssignmentBook, enrolled: Enrolment) -> None:
         self.course, self.book, self._enrolled = course, book, enrolled
         self._lesson, self._unreleased = course.catalogue.get(book.name), unreleased(course, book)
-        self._deadline = deadline(course, book)
-        others = ", ".join(book.other_notebooks())
-        self._notes = (f"This score leaves out the notebooks {others}.",) if others else ()
+        self._deadline, self._others = deadline(course, book), book.other_notebooks()
+        scored = ", ".join(one.name for one in self._others if one.max_score)
+        self._notes = (f"This score leaves out the notebooks {scored}.",) if scored else ()
 
     def result(self, bare: Result, entry: Entry, work: str) -> Result:
         """`bare` with its score, if it has one."""
@@ -169,9 +170,11 @@ class _Reading:
         return replace(scored, lateness=late, notes=bare.notes + notes + self._notes)
 
     def withdraw(self, entry: Entry) -> None:
-        entry.row.current = False
-        # nbgrader enters the work for an assignment of its own before it writes the notebook.
-        if self._lesson or self.course.graded(entry.row.student, self.book.name).is_file():
+        """nbgrader keeps its rows for an assignment of its own wherever it may need them: while it
+        grades, for work that lies outside submitted/, and beside those of other notebooks."""
+        entry.row.current, place = False, (entry.row.student, self.book.name)
+        is_here = self.course.graded(*place).is_file() and self.course.submitted(*place).is_dir()
+        if self._lesson or (is_here and not self._others):
             entry.hide()
 
     def _record(self, student: str, entry: Entry, work: str) -> Record:
@@ -200,7 +203,7 @@ class _Reading:
             raise UserError("nbgrader could not judge it without the course's config. Grade again.")
         graded = course.graded(student, name)
         if not records.nbgrader_graded(course.submitted(student, name) / graded.name, graded, work):
-            raise UserError(_NOT_YET if lesson else f"{_NOT_YET} Run `nbgrader autograde --force`.")
+            raise UserError(_NOT_YET if lesson else f"{_NOT_YET} {_AUTOGRADE}")
         notebook, bases = records.read_notebook(graded), {}
         for question, answer in notebook.digests(records.checksum).items():
             grade, comment = entry.grades.get(question), entry.comments.get(question)
@@ -211,6 +214,8 @@ class _Reading:
             elif question in entry.rows:  # it was withdrawn from nbgrader's tables for a while
                 bases[question] = entry.rows[question].basis
         entry.regrade(bases)  # first, since formgrader's edits were made on this work
+        if not lesson and (lacking := self.book.points.keys() - bases.keys()):
+            raise UserError(f"The notebook lacks the cell {min(lacking)}. Put it in. {_AUTOGRADE}")
         return Record("graded", bases=bases)
 
     def _lateness(self, result: Result, by_hand: Timing) -> tuple[Lateness, tuple[str, ...]]:

@@ -12,7 +12,7 @@ COLUMNS = ("missing", "ungraded", "unmarked", "held", "final")
 _STEPS = {
     "release": "sumtrans course release {dir} {name}",
     "grade": "sumtrans course grade {dir} {name}",
-    "autograde": "nbgrader autograde {name}, in {dir}",
+    "autograde": "nbgrader autograde {name} --force, in {dir}",
     "mark": "sumtrans course mark {dir} {name}",
     "feedback": "sumtrans course feedback {dir} {name} --open",
     "export": "sumtrans course export {dir} --roster DOWNLOADED.csv -o upload.csv",

@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from bs4 import BeautifulSoup
 
 from graders._course import store
 from tests.course.classroom import FIRST, LESSON, copy_course, sumtrans
@@ -315,6 +316,21 @@ def test_markers_see_no_name_of_a_students_file(course):
     assert not re.search(r"(?i)jane|\bdoe\b", " ".join([*seen, sheet.text(), guide]))
     assert Marker(course, FIRST).give("s1", score=1) is None
     assert "Jane's Q&A answers.pdf" in Sheet(course).text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '![a.png onerror=x y](attachment:p.png) `![alt="a.png]`',
+        '![](attachment:p.png)a.png " onerror="x" `![">a.png]`',
+    ],
+)
+def test_a_files_code_replaces_no_markup(course, text):
+    mine = work(course, text)
+    mine[Q1]["attachments"] = {"p.png": {"image/png": PIXEL}}
+    graded(course, "s1", mine)
+    [picture] = BeautifulSoup(Marker(course).html("s1"), "html.parser").find_all("img")
+    assert set(picture.attrs) == {"alt", "src"} and picture["src"].endswith(PIXEL)
 
 
 def test_shares_cover_the_class_once_and_keep_equal_answers_together(course):
