@@ -44,7 +44,7 @@ class Autograder(NotebookExporter):
     def __init__(self, parent: Autograde, **kwargs: Any) -> None:
         super().__init__(parent=parent, **kwargs)
         try:
-            course = _opened(parent.coursedir.root, parent.config)
+            course = open_course(Path(parent.coursedir.root), parent.config)
             work = _chosen(course, parent)
             for folder in [one for one in parent.assignments if Path(one).name in course.catalogue]:
                 del parent.assignments[folder]
@@ -56,13 +56,6 @@ class Autograder(NotebookExporter):
             raise NbGraderException(str(error)) from error
         if not sound:
             raise NbGraderException("The grader failed on some submissions.")
-
-
-def _opened(root: str | Path, config: Any) -> Course:
-    """The course, under the configuration that nbgrader's command has read."""
-    course = open_course(Path(root))
-    vars(course)["nbgrader_config"] = config
-    return course
 
 
 def _chosen(course: Course, converter: Autograde) -> dict[str, list[str]]:
@@ -127,11 +120,12 @@ async def _prepare(handler: Any, base: Any) -> None:
     root = Path(handler.coursedir.root)
     if handler.current_user and handler.request.method == "GET" and (root / FILE_NAME).is_file():
         try:
-            roster = root / (settings.read(root / FILE_NAME, "UTC").roster or FILE_NAME)
-            paths = [roster, *(path for pattern in _WATCHED for path in root.glob(pattern))]
+            paths = [path for pattern in _WATCHED for path in root.glob(pattern)]
+            if roster := settings.read(root / FILE_NAME, "UTC").roster:
+                paths.append(root / roster)
             now = {path: records.last_written(path) for path in paths}
             if now != handler.settings.get("sumtrans_files"):
-                standing.refresh(_opened(root, handler.coursedir.config))
+                standing.refresh(open_course(root, handler.coursedir.config))
                 handler.settings["sumtrans_files"] = now
         except (UserError, OSError) as error:
             raise HTTPError(409, "%s", error) from error
@@ -142,7 +136,7 @@ def _refuse_if_stale(whose: dict[str, Any], config: Any) -> None:
     root = Path(whose.get("db_url", "").removeprefix("sqlite:///")).parent
     if "db_url" not in whose or not (root / FILE_NAME).is_file():  # formgrader gives none
         return
-    course, name, student = _opened(root, config), whose["assignment"], whose["student"]
+    course, name, student = open_course(root, config), whose["assignment"], whose["student"]
     if name not in (*course.catalogue, *course.assignments()):
         return
     for result in standing.results(course, name, [student], outsiders=True):
@@ -156,7 +150,9 @@ def _hide_tests(cell: NotebookNode) -> None:
     """Those that stock nbgrader put in, and the tracebacks that quote them."""
     source = cell.source
     ClearHiddenTests().preprocess_cell(cell, {}, 0)
-    for output in cell.get("outputs", []) if cell.source != source else ():
+    if cell.source == source:
+        return
+    for output in cell.get("outputs", []):
         if output.output_type == "error":
             output.traceback = [f"{output.ename}: {output.evalue}"]
 
@@ -171,7 +167,7 @@ class Export(ExportPlugin):
     )  # fmt: skip
 
     def export(self, gradebook: Gradebook) -> None:
-        course = _opened(self.parent.coursedir.root, self.parent.config)
+        course = open_course(Path(self.parent.coursedir.root), self.parent.config)
         path = Path(self.to or "grades.csv")
         with course.lock():
             rows = list(self._rows(gradebook, course))
@@ -186,17 +182,15 @@ class Export(ExportPlugin):
         found = (standing.results(course, name, outsiders=True) for name in ours)
         results = {(one.assignment, one.student): one for group in found for one in group}
         outside = {one.student for one in results.values() if not one.enrolled}
-        inside = (s for s in gradebook.students if s.id not in outside)
-        students = [s for s in inside if not chosen or s.id in chosen]
+        students = [s for s in gradebook.students if not chosen or s.id in chosen]
         for assignment in wanted:
             handed_in = {work.student_id: work for work in assignment.submissions}
-            for one in students:
-                student, person = one.id, (one.last_name, one.first_name, one.email)
-                work = handed_in.get(student)
-                *scores, status, pending = _standing(results.get((assignment.name, student)), work)
+            for who in (one for one in students if one.id not in outside):
+                work, person = handed_in.get(who.id), (who.last_name, who.first_name, who.email)
+                *scores, status, pending = _standing(results.get((assignment.name, who.id)), work)
                 yield [
                     assignment.name, assignment.duedate, work and work.timestamp,
-                    *(as_text(text or "") for text in (student, *person)),
+                    *(as_text(text or "") for text in (who.id, *person)),
                     *scores, assignment.max_score, status, "yes" if pending else "no",
                 ]  # fmt: skip
 

@@ -39,8 +39,9 @@ def grade_and_report(
     faults = 0
     with course.lock():
         for name, results, failed in running.grade(course, work, say, jobs, force, uncontained):
-            page, faults = pages.write(course, name, results), faults + failed
+            page = pages.write(course, name, results)
             if reported := len(copies.attention(course, name)):
                 say(f"  Possible copies or uses of the library: {reported}.")
             say(f"  The class: {page}")
+            faults += failed
     return not faults

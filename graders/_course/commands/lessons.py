@@ -41,11 +41,11 @@ def prove(
     course = open_course(directory)
     if not (own := [one.name for one in course.catalogue.values() if one.folder]):
         raise UserError(f"{directory} has no lessons of its own. `sumtrans course new` writes one.")
-    chosen = [course.catalogue[one] for one in ([choose("own lesson", name, own)] if name else own)]
+    chosen = [choose("own lesson", name, own)] if name else own
     from graders._catalogue.own_proof import prove_lesson
 
     problems = 0
-    for lesson in chosen:
+    for lesson in (course.catalogue[one] for one in chosen):
         questions = [cell["id"] for cell in lesson.cells("written")]
         if lines := [line for path in lesson.rubrics for line in rubric.misplaced(path, questions)]:
             raise UserError(" ".join(lines))

@@ -34,7 +34,7 @@ def collect(
 
 def export(
     directory: Directory,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="A CSV to write.")],
     format: Annotated[
         Format | None, typer.Option(case_sensitive=False, help="Default: the roster's, or csv.")
     ] = None,
@@ -63,7 +63,8 @@ def export(
         listed = course.root / course.settings.roster if course.settings.roster else None
         if (path := roster or listed) and output.exists() and output.samefile(path):
             raise UserError(f"Give -o another name, so that {path} stays as it was downloaded.")
-        sheet, names = rosters.read(path) if path else None, course.handed_in(assignment)
+        sheet = rosters.read(path) if path else None
+        names = course.handed_in(assignment)
         if roster and sheet and _is_filled(sheet.lms, roster, format, column):
             data, report = Filling(course, sheet, provisional, all_in).fill(names, column, total)
         else:
@@ -97,7 +98,7 @@ def feedback(
     assignment: Annotated[str | None, typer.Argument(help="Default: all of them.")] = None,
     zip_file: Annotated[
         Path | None,
-        typer.Option("--zip", "-o", help="Also write a zip that Canvas or Moodle hands back."),
+        typer.Option("--zip", "-o", dir_okay=False, help="Also a zip that the LMS hands back."),
     ] = None,
     max_mb: int | None = typer.Option(None, min=1, help="Split the zip into parts of this size."),
     show: bool = flag("--open", "Open the class's page in the browser."),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The course's folder.")]
-Zip = Annotated[Path | None, typer.Option("--output", "-o", help="The zip to write.")]
+Zip = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="A zip to write.")]
 
 
 def flag(name: str, text: str) -> Any:
@@ -20,7 +20,5 @@ def say(*lines: str) -> None:
 
 
 def save(data: bytes, path: Path) -> None:
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Give -o the name of a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)

@@ -50,6 +50,7 @@ def comments(source: str) -> str:
     return "\n".join(found)
 
 
+@lru_cache(maxsize=64)  # the lesson's own cells are in every notebook
 def parse(source: str) -> ast.Module:
     """A cell's syntax tree, without its magics; an empty one if it is not Python."""
     for text in (source, _MAGIC.sub(r"\1pass", source)):

@@ -7,7 +7,6 @@ library switches it on again, and its private functions were never off.
 import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 
 from graders._course.copies.features import parse
 
@@ -24,7 +23,8 @@ _LONGEST_LINE = 120
 
 def uses(sources: Sequence[str], given: Collection[str] = ()) -> list[str]:
     """What the `sources` do to the library, each with its line. `given` ones are the lesson's."""
-    names = dict(pair for source in sources if "import" in source for pair in _imported(source))
+    nodes = (node for source in sources if "import" in source for node in ast.walk(parse(source)))
+    names = dict(pair for node in nodes for pair in _bindings(node))
     lines = {line.strip() for source in given for line in source.splitlines()}
     found: dict[str, None] = {}
     for source in (s for s in sources if s not in given and _WORTH_PARSING.search(s)):
@@ -35,13 +35,8 @@ def uses(sources: Sequence[str], given: Collection[str] = ()) -> list[str]:
     return list(found)
 
 
-@lru_cache(maxsize=256)
-def _imported(source: str) -> list[tuple[str, str]]:
-    """Each name that a cell imports, with what it stands for."""
-    return [pair for node in ast.walk(parse(source)) for pair in _bindings(node)]
-
-
 def _bindings(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, with what it stands for."""
     if isinstance(node, ast.Import):
         yield from ((alias.asname or alias.name, alias.name) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):

@@ -1,9 +1,8 @@
 """Grades a class: the one path behind `sumtrans course grade` and `nbgrader autograde`."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,8 +64,8 @@ def grade(
                     assignment.store(graded)
             for result in before:
                 assignment.carry_exchange_files(result.student)
-            everyone = standing.results(course, name)
-            results = [one for one in everyone if one.student in (work[name] or [one.student])]
+            everyone, chosen = standing.results(course, name), {one.student for one in before}
+            results = [one for one in everyone if one.student in chosen]
             _summarise(name, results, len(todo), say)
             if outside := sorted({*course.students(name)} - {one.student for one in everyone}):
                 say(f"  Not on the roster, so left out: {listed(outside, 50)}.")
@@ -112,22 +111,17 @@ def _examiner(sandbox: Sandbox, assignment: Assignment) -> "Examiner":
 def _in_parallel(
     assignment: Assignment, students: list[str], examiner: "Examiner", sandbox: Sandbox
 ) -> Iterator[Graded]:
-    """Only a few submissions are in memory at a time, however large the class."""
+    """Each as it is done. None is kept afterwards, so a larger class takes no more memory."""
 
     def one(student: str) -> Graded:
-        try:
-            return assignment.grade(student, examiner)
-        finally:
-            sandbox.forget()
+        graded = assignment.grade(student, examiner)
+        sandbox.forget()
+        return graded
 
     # A spare thread reads and compares while the others wait for their forks.
-    threads, waiting = sandbox.jobs + sandbox.forks, iter(students)
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(sandbox.jobs + sandbox.forks)
     try:
-        running = {pool.submit(one, student) for student in islice(waiting, threads)}
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            running |= {pool.submit(one, student) for student in islice(waiting, len(done))}
-            yield from (future.result() for future in done)
-    finally:
-        pool.shutdown(wait=False)  # after Ctrl-C, closing the sandbox ends the threads
+        for future in as_completed(pool.submit(one, student) for student in students):
+            yield future.result()
+    finally:  # after Ctrl-C, closing the sandbox ends the threads
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -55,8 +55,8 @@ def collect(
         f"{name}: {counts['new']} new, {counts['replaced']} replaced, "
         f"{counts['unchanged']} unchanged{older}; {sum(one.late for one in ids)} late."
     ]
-    for wrapper in found.wrappers if next(iter(ids)).lms == "folders" else ():
-        lines.append(f"Each folder in {'/'.join(wrapper)}/ was taken as one student's.")
+    if next(iter(ids)).lms == "folders":
+        lines += [f"Each folder in {one}/ was taken as one student's." for one in found.wrappers]
     for sender, student in sorted(ids.items(), key=lambda item: item[1]):
         if len(ids) == 1 or (sender.lms == "folders" and student != sender.name):
             lines.append(f"{sender.name} is in submitted/{student}.")

@@ -32,14 +32,14 @@ def _person(sender: Sender, assignment: str, shared: set[str]) -> tuple[str, ...
     """Moodle numbers its participants afresh in each assignment. Only the name carries over."""
     if sender.lms == "moodle" and sender.name.casefold() not in shared:
         return sender.lms, sender.name.casefold()
-    return sender.lms, assignment * (sender.lms in ("moodle", "canvas-anonymous")), sender.lms_id
+    scope = assignment if sender.lms in ("moodle", "canvas-anonymous") else ""
+    return sender.lms, scope, sender.lms_id
 
 
 def _shared_names(known: Known, assignment: str, senders: list[Sender]) -> set[str]:
     """Those that some assignment has shown to belong to two people in Moodle."""
-    sent = [(a, old) for a in known for old in known[a].values()] + [
-        (assignment, s) for s in senders
-    ]
+    sent = [(a, old) for a in known for old in known[a].values()]
+    sent += [(assignment, new) for new in senders]
     names = {(a, one.lms_id): one.name.casefold() for a, one in sent if one.lms == "moodle"}
     bearers = Counter((a, name) for (a, _), name in names.items())
     return {name for (_, name), count in bearers.items() if count > 1} | {"participant"}
@@ -51,9 +51,8 @@ def _in_assignment(
     """By an LMS and its id, the student who is surely meant."""
     here = known.get(assignment, {})
     # Work that came by another way, in a folder named as a student's id, is that student's.
-    found = {
-        ("folders", s): s for a in known for s, old in known[a].items() if old.lms != "folders"
-    }
+    from_lms = (s for group in known.values() for s, old in group.items() if old.lms != "folders")
+    found = {("folders", student): student for student in from_lms}
     found |= {(old.lms, old.lms_id): student for student, old in here.items()}
     # Once Canvas shows the names, the ids of the files tell whose the anonymous work was.
     anonymous = {s: old.uploads for s, old in here.items() if old.lms == "canvas-anonymous"}

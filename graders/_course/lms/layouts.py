@@ -35,7 +35,7 @@ Choice = Callable[[list[re.Match[str]]], re.Match[str]]
 class Sorted:
     submissions: dict[Sender, list[File]]
     unplaced: list[str]
-    wrappers: list[Parts]  # the folders that held the class, or a section of it
+    wrappers: list[str]  # the folders that held the class, or a section of it
 
 
 def sort_files(listing: Listing, enrolled: Enrolment, sections: bool | None = None) -> Sorted:
@@ -223,7 +223,7 @@ def _sort_by(scheme: Scheme, listing: Listing, wrappers: list[Parts]) -> Sorted:
         senders[sender.lms_id] = replace(known, late=late, zipped=zipped, uploads=uploads)
         upload = next(iter(sender.uploads), None)
         files[sender.lms_id].append(replace(file, parts=within, upload=upload))
-    used = [wrapper for wrapper in dict.fromkeys(homes.values()) if wrapper]
+    used = ["/".join(wrapper) for wrapper in dict.fromkeys(homes.values()) if wrapper]
     unplaced += _left_out(listing, wrappers)
     return Sorted({senders[key]: files[key] for key in files}, unplaced, used)
 

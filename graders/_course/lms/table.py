@@ -44,9 +44,10 @@ def _rows(scores: Scores, totals: Totals, reports: Reports) -> Iterator[list[str
         more = reports(name)
         for who, one in results.items():
             yield _row(who, own.get(who), name, one, more.get(one.student, ()))
-        for who in scores.listed if scores.view.roster and results else ():
+        if scores.view.roster and results:
             nothing = replace(_NOTHING, max_score=next(iter(results.values())).max_score)
-            yield from [] if who in results else [_row(who, own.get(who), name, nothing)]
+            absent = (who for who in scores.listed if who not in results)
+            yield from (_row(who, own.get(who), name, nothing) for who in absent)
     for who, whole in totals.items():
         yield _row(who, own.get(who), TOTAL, whole)
 

@@ -53,7 +53,7 @@ class ShownAnswer:
         self.notebook = cached_notebook(path := asked.course.graded(student, asked.assignment))
         if not ((question := self.notebook.questions.get(asked.name)) and question.answer):
             raise UserError(f"{path} lacks {asked.name}.")
-        self.question, self.rendered = question, partial(as_html, notebook=self.notebook)
+        self.question = question
         self.variant = store.variant(asked.course, asked.assignment, student)
         self.truth = asked.unnamed(student, self.variant.truth if self.variant else "")
         self.own = [] if is_untouched(question, asked.release) else [question.answer]
@@ -65,12 +65,20 @@ class ShownAnswer:
             self.label = "The answer's cell is empty. Written elsewhere in the notebook"
             self.added = prose + self.added
         source = "\n".join(map(typed, self.own + self.added))
-        self.shown = str if names else partial(asked.unnamed, student, source=source)
+        self._unnamed, self._names = partial(asked.unnamed, student, source=source), names
+
+    def shown(self, text: str) -> str:
+        """Text about this answer, with codes for the student's files unless `names` was given."""
+        return text if self._names else self._unnamed(text)
+
+    def rendered(self, cell: Json) -> Markup:
+        return as_html(cell, self.notebook)
 
     @property
     def text(self) -> str:
         label = [f"[{self.label}:]"] * bool(self.added)
-        parts = [*map(typed, self.own), *label, *map(typed, self.added), self.question.verdict]
+        verdict = _printed(self.question.test) if self.question.is_exercise else ""
+        parts = [*map(typed, self.own), *label, *map(typed, self.added), verdict]
         return self.shown("\n\n".join(filter(None, parts)))
 
     def html(self) -> Markup:
@@ -98,10 +106,12 @@ class ShownAnswer:
 def as_html(cell: Json, notebook: GradedNotebook) -> Markup:
     if _is_prose(cell):
         return markup.cell(cell, notebook)
-    outputs = cell.get("outputs", [])
-    printed = "".join(joined(output.get("text") or output.get("traceback")) for output in outputs)
-    texts = filter(None, (joined(cell["source"]), printed))
+    texts = filter(None, (joined(cell["source"]), _printed(cell)))
     return Markup().join(Markup("<pre>{}</pre>").format(text) for text in texts)
+
+
+def _printed(cell: Json) -> str:
+    return "".join(joined(o.get("text") or o.get("traceback")) for o in cell.get("outputs", []))
 
 
 def _is_prose(cell: Json) -> bool:

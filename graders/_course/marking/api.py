@@ -91,8 +91,8 @@ class Api:
     def answers(self, request: Json) -> Json:
         """By student, the HTML of each answer whose digest is still the one asked for."""
         with self._queue(request) as queue:
-            now = {(student, mark.answer) for student, mark in queue.marks.items()}
-            return {s: _html(queue.asked, s) for s, _ in now & request["digests"].items()}
+            wanted = (s for s, m in queue.marks.items() if m.answer == request["digests"].get(s))
+            return {student: _html(queue.asked, student) for student in wanted}
 
     def figure(self, request: Json) -> Json:
         place = self.course, request["assignment"], request["question"]

@@ -1,6 +1,5 @@
 """Takes a filled marking sheet into the gradebook: all of it, or none."""
 
-from collections import namedtuple
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from sumtrans import UserError
 
 MAX_NAMED = 30
 _ROUNDING = 0.005  # a spreadsheet may save two decimals only
-_Edits = namedtuple("_Edits", ["rubric", "score", "comment"])  # whether a marker changed each
 _enrolment = lru_cache(maxsize=1)(standing.enrolment)
 
 
@@ -60,16 +58,16 @@ class _Import:
         origin = f"{source}/{short_digest(typed.items, typed.score)}"
         mark = queue.marks.get(student)
         again = mark is not None and mark.decision.origin.startswith(source)
-        if not (any(edits) or again):
+        if not (edits or again):
             return
         if mark is None:
             raise UserError("that answer is not graded now. Grade, or remove the row")
         before, is_new = Draft.of(mark.decision), mark.decision.origin != origin
-        has_words = edits.comment or ((again or row_id) and "comment" in row.cells)
+        has_words = "comment" in edits or ((again or row_id) and "comment" in row.cells)
         words = typed.words if has_words else before.words
         if is_new or words != before.words:
             _check_is_current(row, row_id, typed, queue, mark)
-        has_score = is_new and (edits.rubric or edits.score or again)
+        has_score = is_new and (edits & {"rubric", "score"} or again)
         scored = _scored(typed, edits, queue) if has_score else None
         draft = (scored or before).model_copy(update={"words": words})
         earlier, theirs = self.given.setdefault((queue, student), (row.number, draft))
@@ -118,15 +116,15 @@ def _student(row: SheetRow, row_id: RowId | None, queue: MarkingQueue) -> str:
     raise UserError(f"the student {typed[:40]!r} {problem}")
 
 
-def _edits(row: SheetRow, row_id: RowId | None, typed: Draft) -> _Edits:
-    """A row without its id is taken to have been empty."""
-    then = row_id[-3:] if row_id else cell_digests(Draft())
-    columns = zip(_Edits._fields, then, cell_digests(typed), strict=True)
-    return _Edits(*(old != new and column in row.cells for column, old, new in columns))
+def _edits(row: SheetRow, row_id: RowId | None, typed: Draft) -> set[str]:
+    """The columns that the marker changed. A row without its id is taken to have been empty."""
+    then, now = row_id._asdict() if row_id else cell_digests(Draft()), cell_digests(typed)
+    return {column for column in now if column in row.cells and now[column] != then[column]}
 
 
 def _check_is_as_shown(row: SheetRow, row_id: RowId | None, mark: Mark) -> None:
-    if mark.version != row_id.version if row_id else Draft.of(mark.decision) != Draft():
+    is_as_shown = mark.version == row_id.version if row_id else Draft.of(mark.decision) == Draft()
+    if not is_as_shown:
         theirs = number(mark.score) if mark.by_hand else "no score"
         by = f" by {mark.decision.marker}" if mark.decision.marker else ""
         raise UserError(
@@ -150,9 +148,9 @@ def _check_is_current(
         raise UserError(f"the rubric's items have other numbers now. {anew}")
 
 
-def _scored(typed: Draft, edits: _Edits, queue: MarkingQueue) -> Draft | None:
+def _scored(typed: Draft, edits: set[str], queue: MarkingQueue) -> Draft | None:
     """The row's items and score, if it has any. Where they disagree, the changed one counts."""
-    keys, (new_items, new_score, _) = queue.rubric.keys, edits
+    keys = queue.rubric.keys
     if unknown := [item for item in typed.items if int(item) >= len(keys)]:
         raise UserError(f"the rubric has no item {unknown[0]}. Put spaces between the numbers")
     items = tuple(keys[int(item)] for item in typed.items)
@@ -161,9 +159,9 @@ def _scored(typed: Draft, edits: _Edits, queue: MarkingQueue) -> Draft | None:
     score = None if typed.score is None else min(typed.score, queue.points)
     if items and score is not None:
         by_items = queue.rubric.score(items, queue.points)
-        if abs(score - by_items) <= _ROUNDING or (new_items and not new_score):
+        if abs(score - by_items) <= _ROUNDING or ("rubric" in edits and "score" not in edits):
             score = None
-        elif new_items:
+        elif "rubric" in edits:
             raise UserError(
                 f"the items give {number(by_items)}, and the score is {number(score)}. "
                 "Empty one of the two cells"

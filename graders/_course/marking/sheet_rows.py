@@ -103,15 +103,15 @@ class RowId(NamedTuple):
     place: str  # this and the rest are digests: of the student, the assignment and the question
     items: str  # of the rubric's items, which the row names by their numbers
     answer: str
-    rubric_cell: str
-    score_cell: str
-    comment_cell: str
+    rubric: str  # these three, of the cells in the columns that a marker fills
+    score: str
+    comment: str
 
     @classmethod
     def of(cls, queue: MarkingQueue, student: str, cells: Draft) -> "RowId":
         mark, count = queue.marks[student], len(queue.rubric.items)
         digests = place(queue, student), _items(queue.rubric, count), mark.answer[:6]
-        return cls(queue.numbers[student], mark.version, count, *digests, *cell_digests(cells))
+        return cls(queue.numbers[student], mark.version, count, *digests, **cell_digests(cells))
 
     @classmethod
     def parse(cls, text: str, queue: MarkingQueue) -> "RowId":
@@ -142,7 +142,8 @@ def _items(rubric: Rubric, count: int) -> str:
     return short_digest([item.key for item in rubric.items[:count]])[:6]
 
 
-def cell_digests(cells: Draft) -> list[str]:
-    """They do not depend on how a spreadsheet spells a number or ends a line."""
+def cell_digests(cells: Draft) -> dict[str, str]:
+    """By column. They do not depend on how a spreadsheet spells a number or ends a line."""
     score = None if cells.score is None else f"{cells.score:.4f}"
-    return [short_digest(value)[:6] for value in (cells.items, score, cells.words)]
+    values = {"rubric": cells.items, "score": score, "comment": cells.words}
+    return {column: short_digest(value)[:6] for column, value in values.items()}

@@ -102,11 +102,12 @@ def _table(sections: Sequence[Section], semicolons: bool, marker: str | None) ->
     """With a `marker`, a last column names them."""
     columns = [*COLUMNS, "marker"] if marker else COLUMNS
     rows = [row | {"marker": marker or ""} for each in sections for row in each.rows]
-    for row in rows if semicolons else ():
-        row |= {column: row[column].replace(".", ",") for column in ("score", "max_score")}
+    separator, point = (";", ",") if semicolons else (",", ".")
+    for row in rows:
+        row |= {column: row[column].replace(".", point) for column in ("score", "max_score")}
     cells = [columns, *([row[column] for column in columns] for row in rows)]
     # Without the byte order mark, Excel reads UTF-8 as something else.
-    data = sheets.written(cells, ";" if semicolons else ",").encode("utf-8-sig", "replace")
+    data = sheets.written(cells, separator).encode("utf-8-sig", "replace")
     if len(data) > sheets.MAX_MB * 1_000_000:
         raise UserError(
             f"The sheet would be over the {sheets.MAX_MB} MB that can be read back. "

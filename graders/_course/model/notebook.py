@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -92,12 +92,6 @@ class Question:
     def is_exercise(self) -> bool:
         return self.answer is not None and not self.is_written
 
-    @property
-    def verdict(self) -> str:
-        """What the grader wrote below an exercise's check."""
-        outputs = self.test.get("outputs", []) if self.is_exercise else []
-        return "".join(joined(one.get("text") or one.get("traceback")) for one in outputs)
-
 
 class GradedNotebook:
     def __init__(
@@ -127,14 +121,12 @@ class GradedNotebook:
     def is_run_of(self, submitted: "GradedNotebook") -> bool:
         """Whether nbgrader may have made it from `submitted`. It puts only locked cells back."""
         locked = {roles(cell).get("grade_id") for cell in self.cells} - {None, *self.answers}
-        for ours, theirs in ((self, submitted), (submitted, self)):
-            texts = {joined(cell.get("source")) for cell in theirs.cells}
-            own = (c for c in ours.cells if roles(c).get("grade_id") not in locked)
-            if any(
-                _PUT_BACK not in text for text in {joined(c.get("source")) for c in own} - texts
-            ):
-                return False
-        return True
+        lost = submitted._texts(but=locked) - self._texts()
+        gained = self._texts(but=locked) - submitted._texts()
+        return not lost and all(_PUT_BACK in text for text in gained)
+
+    def _texts(self, but: Container[str | None] = ()) -> set[str]:
+        return {joined(c.get("source")) for c in self.cells if roles(c).get("grade_id") not in but}
 
     def picture(self, target: str) -> Path | None:
         """The file that a Markdown picture names. An upload may have lost its folder or name."""

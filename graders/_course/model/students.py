@@ -99,7 +99,7 @@ class Roster:
                 f"The name {typed!r} fits several: {listed([one.id for one in found])}."
             )
         if not found:
-            raise UserError(f"T{no_such(kind, typed, [one.id for one in self.students])[1:]}.")
+            raise UserError(f"There is {no_such(kind, typed, [one.id for one in self.students])}.")
         return found[0]
 
 
@@ -152,16 +152,16 @@ def choose(kind: str, typed: str, known: list[str]) -> str:
     """The name that was typed, perhaps in other letter case or as its notebook's path."""
     wanted = PurePath(typed.strip()).name
     alike = (name for name in known if name.casefold() == wanted.casefold().removesuffix(".ipynb"))
-    if found := wanted if wanted in known else next(alike, None):
+    if found := (wanted if wanted in known else next(alike, None)):
         return found
-    raise UserError(f"T{no_such(kind, typed[:80], known)[1:]}.")
+    raise UserError(f"There is {no_such(kind, typed[:80], known)}.")
 
 
 def no_such(kind: str, name: str, known: list[str]) -> str:
-    """Name a misspelt word, with the likeliest right one or else some of them."""
+    """What follows "there is" for a misspelt word, with the likeliest right one or else a few."""
     if close := difflib.get_close_matches(name.casefold(), known, 1):
-        return f"there is no {kind} {name!r} (did you mean {close[0]!r}?)"
-    return f"there is no {kind} {name!r} (there are {listed(known, 20) or 'none'})"
+        return f"no {kind} {name!r} (did you mean {close[0]!r}?)"
+    return f"no {kind} {name!r} (there are {listed(known, 20) or 'none'})"
 
 
 def listed(names: list[str], most: int = 5) -> str:

@@ -81,7 +81,7 @@ class CellFilter:
         return [*([stream(cut(printed, CELL_OUTPUT_CHARACTERS))] if printed else []), *pictures]
 
     def _within_allowance(self, picture: Json | None) -> Json | None:
-        for data in picture.values() if picture else ():
+        for data in (picture or {}).values():
             size = len(data if isinstance(data, str) else json.dumps(data))
             self._room -= max(size, 20_000)  # so that their number is bounded too
         return None if self.overflowed else picture
@@ -118,8 +118,10 @@ def _plot_in_html(html: str) -> Json | None:
 
 def image(bundle: object) -> Json | None:
     """The base64 of the picture in an output's data or an attachment, by its media type."""
-    for kind in IMAGES if isinstance(bundle, dict) else ():
-        data = joined(bundle.get(kind)).replace("\n", "")  # type: ignore[attr-defined]
+    if not isinstance(bundle, dict):
+        return None
+    for kind in IMAGES:
+        data = joined(bundle.get(kind)).replace("\n", "")
         if _BASE64.fullmatch(data):
             return {kind: data}
     return None

@@ -29,8 +29,6 @@ def write(
 
     Past `max_mb`, the zip goes on in NAME-2.zip and so on.
     """
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Give --zip the name of a file.")
     kinds = [result.sender.lms.removesuffix("-anonymous") for result in results]
     lms = max(("canvas", "moodle"), key=kinds.count) if set(kinds) - {"folders"} else "folders"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -32,8 +32,9 @@ def assign(
         known = _recognised(students, earlier)
         listed = enrolled.roster.students if enrolled.roster else []
         staying = {*known.values(), *(one.id for who in listed for one in earlier.find(who))}
-        for key, holder in register.students.items() if students else ():
-            holder.left = key not in staying
+        if students:
+            for key, holder in register.students.items():
+                holder.left = key not in staying
         for who in progress(students, lesson):
             if who not in known:
                 taken = {key.casefold() for key in register.students}

@@ -35,7 +35,8 @@ _LESSON = """
 def create(directory: Path, lessons: Sequence[str] | None = None) -> Course:
     """Build the course in a scratch folder first, so that a failure leaves no half of one."""
     typed = SHIPPED if lessons is None else [one for one in lessons if one.strip()] or [""]
-    root, names = directory.resolve(), sorted({choose("lesson", one, [*SHIPPED]) for one in typed})
+    names = sorted({choose("lesson", one, list(SHIPPED)) for one in typed})
+    root = directory.resolve()
     if taken := [name for name in (*_PARTS, "autograded") if os.path.lexists(root / name)]:
         if DATABASE in taken and "source" in taken:
             open_course(directory)  # if it has only lost its settings, this says what to do
@@ -61,7 +62,7 @@ def _build(root: Path, course_id: str, lessons: list[str]) -> None:
         (root / name).write_text(text + more, encoding="utf-8")
     (root / "submitted").mkdir()
     tables.create(root / DATABASE)
-    release(Course(root, settings.read(root / settings.FILE_NAME)), config=Config())
+    release(Course(root, settings.read(root / settings.FILE_NAME), Config()))
     backups.flush()
 
 

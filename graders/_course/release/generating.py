@@ -31,12 +31,12 @@ class ClearAttachments(Preprocessor):
         return cell, resources
 
 
-def generate(course: Course, name: str, source: NotebookNode, config: Any) -> tuple[Any, Any]:
+def generate(course: Course, name: str, source: NotebookNode) -> tuple[Any, Any]:
     """What `nbgrader generate_assignment` makes, under the course's nbgrader configuration.
 
     That is the release, and the gradebook's master, which has hidden tests and no solutions.
     """
-    log = logging.getLogger(__name__)
+    config, log = course.nbgrader_config, logging.getLogger(__name__)
     log.setLevel(logging.CRITICAL)  # the exception says it
     notebook = master = copy.deepcopy(source)
     resources = {"metadata": {"path": str(course.source(name).parent)}, "nbgrader": {}}
@@ -56,10 +56,10 @@ def generate(course: Course, name: str, source: NotebookNode, config: Any) -> tu
     return notebook, master
 
 
-def beside_source(course: Course, name: str, config: Any) -> dict[str, bytes]:
+def beside_source(course: Course, name: str) -> dict[str, bytes]:
     """The files in the lesson's source folder that nbgrader would copy to its release."""
     folder = course.source(name).parent
-    ignored = [*CourseDirectory(config=config).ignore, "*.ipynb"]
+    ignored = [*CourseDirectory(config=course.nbgrader_config).ignore, "*.ipynb"]
     # nbgrader's own search ignores nothing, and so copies solutions, if the path holds a "[".
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     kept = (n for n in names if not any(fnmatch(part, one) for part in n.parts for one in ignored))

@@ -14,10 +14,9 @@ from graders._course.model.students import choose
 from graders._course.release import generating, source
 from graders._course.store import Course, cells, records, settings, standing, swap
 from graders._course.store.gradebook import Gradebook
+from graders._course.store.swap import Files
 from graders._course.store.tables import Release
 from sumtrans import UserError
-
-Files = dict[Path, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -30,15 +29,14 @@ class _Plan:
     proof: list[str]  # what the proof of an own lesson has to say
 
 
-def release(course: Course, name: str | None = None, config: Any = None) -> list[str]:
+def release(course: Course, name: str | None = None) -> list[str]:
     """Release one lesson, and put it in use; or all in use. Returns lines for the instructor."""
     with course.lock():
         swap.recover(course)
         standing.enrolment(course)  # a name that fits nobody is refused before anything changes
-        config = course.nbgrader_config if config is None else config
         known = sorted({*course.catalogue, *course.assignments()})
         names = [choose("lesson", name, known)] if name else sorted(course.settings.lessons)
-        plans = [_plan(course, one, config) for one in names]
+        plans = [_plan(course, one) for one in names]
         files = {path: data for plan in plans for path, data in plan.files.items()}
         unused = [] if name else [one for one in course.catalogue if one not in names]
         withdrawn = [one for one in unused if course.release(one).is_file()]
@@ -76,10 +74,10 @@ def _last_release(course: Course, name: str) -> tuple[Release, datetime | None]:
     return found
 
 
-def _plan(course: Course, name: str, config: Any) -> _Plan:
+def _plan(course: Course, name: str) -> _Plan:
     (before, due), lesson = _last_release(course, name), course.catalogue.get(name)
     notebook, now = source.build(course, name, before, due)
-    released, master = generating.generate(course, name, notebook, config)
+    released, master = generating.generate(course, name, notebook)
     proof = []
     if lesson and lesson.folder and lesson.digest != before.digest:
         from graders._catalogue.own_proof import before_release  # it imports torch
@@ -87,7 +85,7 @@ def _plan(course: Course, name: str, config: Any) -> _Plan:
         proof = before_release(lesson, course.assignment_seed(name))
     # They lie in source/ too, so that nbgrader's own commands hand them on.
     given = {**lesson.files, **lesson.recording} if lesson else {}
-    found = generating.beside_source(course, name, config)
+    found = generating.beside_source(course, name)
     beside = {file: data for file, data in found.items() if file not in before.given} | given
     files = _beside(course.source(name), before.given, given, notebook)
     files |= _beside(course.release(name), before.beside, beside, released)
@@ -110,7 +108,7 @@ def _enter(gradebook: Gradebook, course: Course, plan: _Plan) -> list[str]:
     for entry in entries:
         entry.take_edits()  # before the rows of a question that goes are deleted
     cells.define(gradebook.session, course.settings.course_id, name, plan.master)
-    book = Gradebook(gradebook.session)[name]
+    book = gradebook[name]
     for entry in book.entries().values():
         entry.mirror(*entry.rows)  # the new rows of a question that returns are empty
     book.row.release = plan.release

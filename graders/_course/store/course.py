@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from graders._catalogue import Catalogue, of_course
 from graders._course.model.students import Sender, choose
@@ -26,6 +26,7 @@ LOCK, DATABASE = ".sumtrans.lock", "gradebook.db"
 class Course:
     root: Path
     settings: Settings
+    given_config: Any = None  # nbgrader's, if one of its commands has read it already
 
     @property
     def seed(self) -> str:
@@ -48,6 +49,8 @@ class Course:
     @cached_property
     def nbgrader_config(self) -> Any:
         """What nbgrader's own commands would read in the course's folder."""
+        if self.given_config is not None:
+            return self.given_config
         from nbgrader.apps.baseapp import NbGrader
 
         with chdir(self.root):
@@ -56,8 +59,17 @@ class Course:
             app.load_config_file()
         return app.config
 
-    def lock(self) -> Any:
-        return locked(self.root)
+    def lock(self) -> AcquireReturnProxy:
+        """Keep other commands from writing to the course, after waiting for one that does.
+
+        Use it in a `with`. A thread may take it again, and the system frees it if the process dies.
+        """
+        lock = FileLock(self.root / LOCK, is_singleton=True)
+        try:
+            return lock.acquire(blocking=False)
+        except Timeout:
+            print(f"Waiting for another command that writes to {self.root}.", file=sys.stderr)
+            return lock.acquire()
 
     @contextmanager
     def gradebook(self) -> Iterator[Gradebook]:
@@ -118,16 +130,3 @@ class Course:
         """The seed of the hidden cases. It gives away neither the course's seed nor another's."""
         digest = hashlib.sha256(f"{self.seed}/{assignment}".encode()).digest()
         return int.from_bytes(digest[:8]) >> 1
-
-
-def locked(root: Path) -> Any:
-    """Keep other commands from writing to a course, after waiting for one that does.
-
-    Use it in a `with`. A thread may take it again, and the system frees it if the process dies.
-    """
-    lock = FileLock(root / LOCK, is_singleton=True)
-    try:
-        return lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Waiting for another command that writes to {root}.", file=sys.stderr)
-        return lock.acquire()

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from nbgrader import api
@@ -29,13 +29,13 @@ _COLUMNS = {
 
 class Gradebook:
     def __init__(self, session: Session) -> None:
-        self.session, self._open = session, cache(partial(AssignmentBook, session))
+        self.session = session
 
     def __contains__(self, assignment: str) -> bool:
         return find_notebook(self.session, assignment) is not None
 
     def __getitem__(self, assignment: str) -> "AssignmentBook":
-        return self._open(assignment)
+        return AssignmentBook(self.session, assignment)
 
 
 class AssignmentBook:

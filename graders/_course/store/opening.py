@@ -12,12 +12,12 @@ from sqlalchemy import inspect, select
 
 from graders._course.model.students import no_such
 from graders._course.store import backups, settings, standing, tables, upgrade
-from graders._course.store.course import DATABASE, Course, locked
+from graders._course.store.course import DATABASE, Course
 from sumtrans import UserError
 
 
-def open_course(directory: Path) -> Course:
-    """The course, brought up to date and backed up."""
+def open_course(directory: Path, config: object = None) -> Course:
+    """The course, brought up to date and backed up. `config` is that of an nbgrader command."""
     root, restore = _root(directory), f"Run `sumtrans course restore {directory}`."
     if not (root / DATABASE).is_file():
         raise FileNotFoundError(f"{directory} has lost its {DATABASE}. {restore}")
@@ -26,7 +26,7 @@ def open_course(directory: Path) -> Course:
             f"{directory / DATABASE} is not this course's gradebook: nbgrader makes an empty one "
             f"where it finds none. {restore}"
         )
-    course = _read(root, is_ours)
+    course = _read(root, is_ours, config)
     try:
         backups.make(course.database)
     except sqlite3.DatabaseError as error:
@@ -58,7 +58,7 @@ def restore(directory: Path, backup: Path | None, empty: bool = False) -> list[s
             f"{directory / backups.FOLDER} has no backup. Name one of your own after DIR, or "
             "begin again, without the manual marks, with --empty."
         )
-    with locked(root):
+    with Course(root, settings.read(root / settings.FILE_NAME, "UTC")).lock():
         draft.unlink(missing_ok=True)
         try:
             backups.copy(backup.resolve(), draft) if backup else tables.create(draft)
@@ -77,16 +77,16 @@ def restore(directory: Path, backup: Path | None, empty: bool = False) -> list[s
     return [*lines, f"`sumtrans course status {directory}` says what to do next."]
 
 
-def _read(root: Path, is_ours: bool) -> Course:
+def _read(root: Path, is_ours: bool, config: object = None) -> Course:
     path = root / settings.FILE_NAME
     upgrade.upgrade_settings(root)
-    course = Course(root, settings.read(path))
+    course = Course(root, settings.read(path), config)
     if not is_ours:
         upgrade.upgrade(course)
     for name in course.settings.lessons:
         if not course.source(name).is_file() and name not in course.catalogue:
             problem = no_such("lesson", name, sorted(course.catalogue))
-            raise UserError(f"Cannot use {path}: in lessons, {problem}.")
+            raise UserError(f"Cannot use {path}: in lessons, there is {problem}.")
     return course
 
 

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from graders._course.model.enrolment import TEST_STUDENT
 from graders._course.model.students import Roster, Student, described, words
 from graders._course.store import sheets
 from graders._course.store.sheets import Row, Sheet
 from sumtrans import UserError
+
+T = TypeVar("T")
 
 _CANVAS_LOGINS = ("sisuserid", "sisloginid", "integrationid")
 _CANVAS_NAMES = ("student", "lastname", "firstname")
@@ -110,7 +112,7 @@ def _id_header(row: Row) -> tuple[Row, int | None] | None:
     return (row, found[0]) if len(found) == 1 else None
 
 
-def _find(sheet: Sheet, header: Row, name: str, default: Any = None) -> Any:
+def _find(sheet: Sheet, header: Row, name: str, default: T) -> int | T:
     """The place of the column with this header."""
     found = [i for i, text in enumerate(header.texts) if key(text) == name]
     if len(found) > 1:
@@ -125,7 +127,7 @@ def _canvas(sheet: Sheet) -> ClassList | None:
             break
     else:
         return None
-    id_column = _find(sheet, header, "id")
+    id_column = _find(sheet, header, "id", 0)
     names = [i for i, one in enumerate(keys) if one in _CANVAS_NAMES]
     logins = [i for i, one in enumerate(keys) if one in _CANVAS_LOGINS]
     body = [row for row in sheet.rows if row.number > header.number and row.texts != header.texts]
@@ -168,13 +170,13 @@ def _moodle(sheet: Sheet) -> ClassList | None:
     if header is None or not rows:
         return None
     find = partial(_find, sheet, header)
-    grade, maximum = find("grade"), find("maximumgrade")
+    grade, maximum = find("grade", None), find("maximumgrade", None)
     if grade is None or maximum is None:
         maximum = _maximum_column(sheet, header, rows)
         grade = maximum - 1
     if len(maxima := {sheets.read_maximum(sheet, row, maximum) for row in rows}) > 1:
         raise UserError(f"{sheet.name} has several maximum grades: {sorted(maxima)}.")
-    name, group = find("fullname", column + 1), find("group")
+    name, group = find("fullname", column + 1), find("group", None)
     groups = [i for i in (range(column + 2, grade) if group is None else [group]) if i != name]
     # Under blind marking the name is hidden, and a folder is called Participant.
     is_blind = key(header[name]) in _NO_NAME
@@ -194,7 +196,7 @@ def _participants(sheet: Sheet) -> tuple[Row | None, int, list[Row]]:
     wide = [row for row in sheet.rows if sum(map(bool, row.texts)) >= 3]
     header = next((row for row in wide if "identifier" in map(key, row.texts)), None)
     first = min((row.texts.index(next(filter(None, row.texts))) for row in wide), default=0)
-    column = _find(sheet, header, "identifier") if header else first
+    column = _find(sheet, header, "identifier", first) if header else first
     rows = [row for row in wide if _PARTICIPANT.fullmatch(row[column])]
     above = [row for row in wide if rows and row.number < rows[-1].number]
     header = header or next((r for r in above[::-1] if not _PARTICIPANT.fullmatch(r[column])), None)

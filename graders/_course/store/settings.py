@@ -20,6 +20,7 @@ from pydantic import (
 
 from graders._course.model.late import Extension
 from graders._course.model.students import no_such
+from graders._course.store.records import replace_file
 from graders._sandbox.limits import Limits
 from sumtrans import UserError
 
@@ -54,7 +55,8 @@ def _zone(name: object) -> ZoneInfo | None:
     try:
         return None if name is None else ZoneInfo(str(name))
     except (KeyError, ValueError, OSError):
-        raise UserError(no_such("timezone", str(name), sorted(available_timezones()))) from None
+        known = sorted(available_timezones())
+        raise UserError(f"there is {no_such('timezone', str(name), known)}") from None
 
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -69,7 +71,8 @@ class _Table(BaseModel):
     @classmethod
     def _name_unknown_keys(cls, table: Any) -> Any:
         if isinstance(table, dict) and (unknown := sorted(table.keys() - cls.model_fields.keys())):
-            raise UserError("; ".join(no_such("setting", k, [*cls.model_fields]) for k in unknown))
+            problems = (no_such("setting", key, list(cls.model_fields)) for key in unknown)
+            raise UserError(f"there is {' and '.join(problems)}")
         return table
 
 
@@ -150,9 +153,7 @@ def _problem(error: Any) -> tuple[str, str]:
 
 def back_up(root: Path) -> None:
     """Keep a copy of settings that have been read without fault: the seed is nowhere else."""
-    data, backup = (root / FILE_NAME).read_bytes(), root / BACKUP
-    if not backup.is_file() or backup.read_bytes() != data:
-        backup.write_bytes(data)
+    replace_file(root / BACKUP, (root / FILE_NAME).read_bytes())
 
 
 def document(root: Path) -> tomlkit.TOMLDocument:

@@ -66,9 +66,10 @@ def results(
                 bare = replace(bare, owners=owners.students[student], enrolled=student not in out)
                 entry = entries.pop(student, None) or reading.book.new_entry(student)
                 found.append(reading.result(bare, entry, work[student]))
-        for entry in entries.values() if students is None else ():  # their work has been removed
-            entry.take_edits()
-            reading.withdraw(entry)
+        if students is None:
+            for entry in entries.values():  # their work has been removed
+                entry.take_edits()
+                reading.withdraw(entry)
     return [result for result in found if result.enrolled or outsiders]
 
 
@@ -106,8 +107,8 @@ def set_points(course: Course, assignment: str, cells: Iterable[str]) -> dict[st
     names = {name: cell for cell, name in questions.items()} | {cell: cell for cell in questions}
     points = course.settings.lesson(assignment).points
     if unknown := [name for name in points if name not in names]:
-        problems = "; ".join(no_such("question", name, [*questions.values()]) for name in unknown)
-        raise UserError(f"In {FILE_NAME}, lessons.{assignment}.points: {problems}.")
+        problems = " and ".join(no_such("question", one, [*questions.values()]) for one in unknown)
+        raise UserError(f"In {FILE_NAME}, lessons.{assignment}.points: there is {problems}.")
     return {names[name]: worth for name, worth in points.items()}
 
 
@@ -219,19 +220,20 @@ class _Reading:
         return Record("graded", bases=bases)
 
     def _lateness(self, result: Result, by_hand: Timing) -> tuple[Lateness, tuple[str, ...]]:
-        name, deadline = self.book.name, self._deadline
-        folder = self.course.submitted(result.student, name)
+        student, name, deadline = result.student, self.book.name, self._deadline
+        folder = self.course.submitted(student, name)
         stamp = records.read_stamp(folder, self.course.settings.zone)
         if stamp is None and by_hand.timestamp:
             stamp = Stamp(*[by_hand.timestamp.replace(tzinfo=UTC)] * 2)
-        whose = (*result.owners, *self._enrolled.named(result.student))
+        whose = (*result.owners, *self._enrolled.named(student))
         extension = deadline.longest(self._enrolled.extensions(name, whose))
         extension = by_hand.extension if extension is None else extension
-        score, sent = result.raw_score or 0, folder / records.SENDER  # written as it was collected
+        score, penalty = result.raw_score or 0, by_hand.penalty
+        sent = folder / records.SENDER  # written as it was collected
         flagged = datetime.fromtimestamp(sent.stat().st_mtime, UTC) if result.sender.late else None
-        judge = partial(deadline.judge, by_hand=by_hand.penalty, flagged=flagged)
-        under, unclaimed = partial(judge, result.student, score, stamp), self._enrolled.unclaimed
-        late = in_doubt(under(extension), {who: under(one) for who, one in unclaimed[name].items()})
+        under = partial(deadline.judge, student, score, stamp, by_hand=penalty, flagged=flagged)
+        unclaimed = {who: under(one) for who, one in self._enrolled.unclaimed[name].items()}
+        late = in_doubt(under(extension), unclaimed)
         return late, (f"{TIMESTAMP} holds no date.",) * (stamp == Stamp() and not late.hold)
 
 

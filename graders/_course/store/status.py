@@ -34,7 +34,8 @@ def report(course: Course, directory: str) -> list[str]:
         results = standing.results(course, name, enrolled=enrolled) if is_released else []
         counts = Counter(map(_column, results))
         counts["missing"] += len({*enrolled.students} - {s for r in results for s in r.owners})
-        first.setdefault(step := _step(course, name, results) if is_current else "release", name)
+        step = _step(course, name, results) if is_current else "release"
+        first.setdefault(step, name)
         lines.append(f"{name:<{width}}{''.join(f'{counts[c]:>10}' for c in COLUMNS)}  {step}")
     lines += enrolled.unknown
     lines += [f"{name}: {one}" for name in built for one in enrolled.owners(name).problems]

@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from graders._course.store.gradebook import Gradebook
 from graders._course.store.records import replace_file
 from graders._course.store.tables import CourseRow
 
-Files = Mapping[Path, bytes | None]  # None for one that is not to be there
+Files = dict[Path, bytes | None]  # None for one that is not to be there
 
 COLLECTING = ".collect-"  # how the folders start in which downloads are unpacked
 _JOURNAL = ".releasing.json"  # the files as they were, until the gradebook has taken the change

@@ -26,7 +26,7 @@ from graders._course.model.marks import Basis, Decision, Mark
 from graders._course.model.notebook import roles
 from graders._course.model.untrusted import Json, as_typed, joined
 from graders._course.store import backups, records, settings, standing, tables
-from graders._course.store.course import DATABASE, Course, locked
+from graders._course.store.course import DATABASE, Course
 from graders._course.store.entry import NO_RESPONSE, Entry
 from graders._course.store.gradebook import AssignmentBook, Gradebook
 from graders._course.store.records import short_digest
@@ -63,7 +63,7 @@ def upgrade_settings(root: Path) -> None:
     old = Course(root, settings.read(root / settings.FILE_NAME, "UTC"))
     if old.settings.format_version == settings.FORMAT_VERSION:
         return
-    with locked(root):
+    with old.lock():
         document = settings.document(root)
         for name, lesson in document.get("lessons", {}).items():
             printed = old.release(name).is_file() and b"**Due:**" in old.release(name).read_bytes()
