@@ -1,8 +1,8 @@
 """Grades a class: the one path behind `sumtrans course grade` and `nbgrader autograde`."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,9 +59,9 @@ def grade(
                 examiner = _examiner(sandbox, assignment)
                 if first and (warning := sandbox.warning):
                     say(f"Warning: {warning}")
-                done = _in_parallel(assignment, todo, examiner, sandbox)
-                for graded in progress(done, name, len(todo)):
-                    assignment.store(graded)
+                with closing(_in_parallel(assignment, todo, examiner, sandbox)) as done:
+                    for graded in progress(done, name, len(todo)):
+                        assignment.store(graded)
             for result in before:
                 assignment.carry_exchange_files(result.student)
             everyone, chosen = standing.results(course, name), {one.student for one in before}
@@ -110,7 +110,7 @@ def _examiner(sandbox: Sandbox, assignment: Assignment) -> "Examiner":
 
 def _in_parallel(
     assignment: Assignment, students: list[str], examiner: "Examiner", sandbox: Sandbox
-) -> Iterator[Graded]:
+) -> Generator[Graded, None, None]:
     """Each as it is done. None is kept afterwards, so a larger class takes no more memory."""
 
     def one(student: str) -> Graded:
