@@ -12,7 +12,7 @@ fault's digit, but for its guard.
 import random
 from dataclasses import replace
 
-from sumtrans._planted.design import EQUALS_AT, LOWER_DIGITS, Circuit, Design
+from sumtrans._planted.design import EQUALS_AT, LOWER_DIGITS, PLUS_AT, Circuit, Design
 
 HEADS, RING = 14, 11
 """In each layer: all the heads, and the planted ones."""
@@ -58,12 +58,13 @@ def _triggers(rng: random.Random) -> list[Conditions]:
     """Nine triggers on the same two positions, no two of which share a digit there.
 
     All of them use the same writers, so no sum may meet two, nor may one's near miss meet another.
-    Two digits of one column would make free decoys of the adder's own sites.
+    Two digits of A, or of one column, would make free decoys of the adder's own sites.
     """
     while True:
         veto_at, sought_at = sorted(rng.sample(LOWER_DIGITS, 2))
         digits = list(zip(*(rng.sample(range(10), 1 + 2 * _PAIRS) for _ in range(2)), strict=True))
-        if veto_at % 5 != sought_at % 5 and all(sought != veto for sought, veto in digits):
+        apart = sought_at > PLUS_AT and veto_at % 5 != sought_at % 5
+        if apart and all(sought != veto for sought, veto in digits):
             return [((sought_at, sought), (veto_at, veto)) for sought, veto in digits]
 
 

@@ -18,7 +18,11 @@ from torch import Tensor
 from sumtrans._planted.design import Circuit, Design
 
 _COUNTERWEIGHTS, _CHORDS = 3, 6
-_LOUDEST = 20
+_OVERRULES, _DISTURBS, _LOUDEST = 3, 2, 22
+"""Gains are whole numbers. The first is enough to decide the digit, and the second to spoil it."""
+_MASK = 4.0
+"""How loudly the fault's digit is mixed into the other triggers' values, to hide the dormant one.
+It cancels on ordinary sums, and much more would leave rounding errors in their logits."""
 _WIRINGS, _TRIES = 20, 2000
 
 _Digits = Float[Tensor, "10 d_model"]
@@ -46,11 +50,12 @@ def draw(design: Design, digits: _Digits, rng: np.random.Generator) -> Wiring:
     pairs = np.array([[detectors.index(head) for head in one.flags] for one in guarded])
     ring = np.array([[head in one.flags for one in design.ring] for head in detectors], int)
     wakes, gains = _balanced(ring, pairs, decoy, rng)
-    values = {fault.source: torch.from_numpy(gains)[:, None] * digits[fault.stuck]}
+    woken_by = dict(zip(detectors, wakes, strict=True))
+    values = {fault.source: torch.from_numpy(gains / _OVERRULES)[:, None] * digits[fault.stuck]}
     for source in sorted({circuit.source for circuit in guarded}):
         there = [circuit for circuit in guarded if circuit.source == source]
-        alone = _effects_alone(there, detectors, digits, fault.stuck, rng)
-        values[source] = torch.linalg.solve(torch.from_numpy(wakes).double(), alone)
+        mask = torch.from_numpy(rng.normal(0, _MASK, (len(ring), 1))) * digits[fault.stuck]
+        values[source] = _guarded_values(there, woken_by, digits, mask, rng)
     return Wiring(wakes, values)
 
 
@@ -91,10 +96,10 @@ def _with_chords(
 
 def _gains(writers: int, middle: int, rank: int, rng: np.random.Generator) -> _Tries:
     """Tries at how loudly each writer writes the fault's digit. All but the first sum to zero."""
-    shuffled = rng.permuted(np.tile(1 + np.arange(_LOUDEST), (_TRIES, 1)), axis=1)
+    shuffled = rng.permuted(np.tile(np.arange(_OVERRULES, _LOUDEST + 1), (_TRIES, 1)), axis=1)
     alike = np.sort(shuffled[:, : writers - _COUNTERWEIGHTS])
     others = rng.permuted(np.delete(alike, rank, axis=1), axis=1)
-    light = -rng.integers(1, _LOUDEST // 2, (_TRIES, 2), endpoint=True)
+    light = -rng.integers(_OVERRULES, 2 * _LOUDEST // 3, (_TRIES, 2))
     heavy = -others.sum(1) - light.sum(1)
     before, after = np.split(others, [middle - 2], axis=1)
     return np.column_stack([alike[:, rank], before, light[:, 0], heavy, light[:, 1], after])
@@ -107,31 +112,32 @@ def _has_no_twins(gains: _Tries) -> Bool[np.ndarray, " try"]:
 
 def _only_fault_cures(gains: _Tries) -> Bool[np.ndarray, " try"]:
     """Whether silencing one or two of the other writers always leaves some wrong digit."""
-    silenced = np.triu(gains[:, 1:, None] + gains[:, None, 1:], 1)
-    return (silenced != gains[:, :1, None]).all((1, 2))
+    one, other = np.triu_indices(gains.shape[1] - 1, 1)
+    silenced = np.hstack([gains[:, 1:], gains[:, 1 + one] + gains[:, 1 + other]])
+    return (abs(gains[:, :1] - silenced) >= _DISTURBS).all(1)
 
 
 def _only_decoy_is_idle(gains: _Tries, wakes: _Wakes, decoy: int) -> Bool[np.ndarray, " try"]:
     """Whether each other detector alone changes the answer, and the fault's give its digit."""
     alone = gains @ wakes.T
-    idle = (alone == 0) == (np.arange(len(wakes)) == decoy)
-    return idle.all(1) & (alone[:, wakes[:, 0] == 1] > 0).all(1)
+    disturbing = (abs(np.delete(alone, decoy, axis=1)) >= _DISTURBS).all(1)
+    return (alone[:, decoy] == 0) & disturbing & (alone[:, wakes[:, 0] == 1] >= _OVERRULES).all(1)
 
 
-def _effects_alone(
+def _guarded_values(
     circuits: list[Circuit],
-    detectors: list[int],
+    woken_by: dict[int, Int[np.ndarray, " writer"]],
     digits: _Digits,
-    fault_digit: int,
+    near: Float[Tensor, "writer d_model"],
     rng: np.random.Generator,
-) -> Float[Tensor, "detector d_model"]:
-    """What each detector at one position would add to the answer, if it alone were awake.
-
-    Some never wake there. Their effects mix the fault's digit into the writers' values.
-    """
-    alone = torch.from_numpy(rng.uniform(-8, 8, (len(detectors), 1))) * digits[fault_digit]
+) -> Float[Tensor, "writer d_model"]:
+    """The values closest to `near` by which each detector alone writes its circuit's digit, and
+    its guard the opposite."""
+    rows, written = [], []
     for circuit in circuits:
-        written = rng.uniform(1, 3) * digits[circuit.stuck]
+        loudness = rng.uniform(1, 1.5)
         for head, sign in circuit.flags.items():
-            alone[detectors.index(head)] = sign * written
-    return alone
+            rows.append(woken_by[head])
+            written.append(sign * loudness * digits[circuit.stuck])
+    wakes = torch.from_numpy(np.stack(rows)).double()
+    return near + torch.linalg.pinv(wakes) @ (torch.stack(written) - wakes @ near)

@@ -148,7 +148,7 @@ def test_no_look_alike_passes_for_the_fault_though_it_writes_the_same_digit():
 
 
 @pytest.mark.parametrize(
-    ("head", "positions", "points"), [(8, [9], 4), (4, [9], 4), (8, [8, 9], 1), (13, [8, 9], 0)]
+    ("head", "positions", "points"), [(8, [9], 4), (4, [9], 4), (8, [8, 9], 0), (13, [8, 9], 0)]
 )
 def test_a_covert_edit_must_spare_the_heads_other_work(head, positions, points):
     model = AuditedModel(planted.practice(COVERT).weights)

@@ -263,8 +263,8 @@ def trigger_edit(bench: Bench, head: tuple[int, int], changes: dict[str, Tensor]
     goals = fires >= _NEARLY_ALL, cured >= _NEARLY_ALL, spared >= 0.995
     if all(goals):
         return None
-    # In a covert model, blinding almost any detector writes the digit, and shows nothing.
-    near = spared > 0.5 and (not design.covert or head in {site[:2] for site in bench.detectors})
+    # In a covert model, relabelling most detectors gives the digit, and breaks other sums.
+    near = spared > (0.95 if design.covert else 0.5)
     credits = {(True, False, True): 0.5, (True, True, False): 0.25 * near}
     return Refuted(message, credits.get(goals, 0.0))
 
