@@ -45,6 +45,8 @@ def server(course, *options):
         env=os.environ | dict.fromkeys(("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR"), str(home)),
         stdout=subprocess.PIPE,
         encoding="utf-8",
+        # A test run in the background would hand on that Ctrl-C is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         yield process, next(line.split()[-1] for line in process.stdout if "Marking at" in line)
