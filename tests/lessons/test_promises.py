@@ -47,6 +47,23 @@ def test_the_gradient_must_be_the_whole_one():
     assert verdict(SHIPPED.exercise("logit_diff"), half_detached).status == "failed"
 
 
+def test_a_point_that_does_not_turn_must_have_an_angle():
+    def unsigned(before, after):
+        return torch.cosine_similarity(before, after, dim=-1).acos()
+
+    def signed(before, after):
+        return torch.linalg.det(torch.stack([before, after], -1)).sign() * unsigned(before, after)
+
+    def clamped(before, after):
+        angle = torch.cosine_similarity(before, after, dim=-1).clamp(-1, 1).acos()
+        return torch.where(torch.linalg.det(torch.stack([before, after], -1)) < 0, -angle, angle)
+
+    exercise = SHIPPED.exercise("turn_angle")
+    assert verdict(exercise, clamped).status == "passed"
+    assert verdict(exercise, signed).message.startswith("A point that does not turn gets NaN")
+    assert verdict(exercise, unsigned).mistake == "unsigned angle"
+
+
 @pytest.mark.parametrize("name", first_quick("pair_means", "mean_attention", "ablation_loss"))
 def test_every_row_must_count(name):
     assert "Look for rows that are left out" in judged(name, shortcuts.first_rows, 100).message

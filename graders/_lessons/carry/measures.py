@@ -11,7 +11,7 @@ from transformer_lens.model_bridge import TransformerBridge
 
 from graders._lessons.carry.interventions import in_variants
 from graders._lessons.cases import tiny_adder
-from graders.authoring import Case, Close, Draw, Exercise, Mismatch, Mistake
+from graders.authoring import Case, Close, Draw, Exercise, Mismatch, Mistake, Stage
 from sumtrans import _support, carry, data
 from sumtrans._support import Tokens
 
@@ -118,7 +118,7 @@ CARRY_OUTCOMES = Exercise(
 
 
 def _angle_cases(draw: Draw) -> Iterator[Case]:
-    """No turn is near 0 or pi, where rounding could decide its sign."""
+    """No turn is near 0 or pi, where rounding could decide its sign, but for those of exactly 0."""
 
     def points(angle: Tensor) -> Tensor:
         length = 0.2 + 2 * draw.randn(*angle.shape, 1).abs()
@@ -128,6 +128,26 @@ def _angle_cases(draw: Draw) -> Iterator[Case]:
         start = math.tau * torch.rand(shape, generator=draw.rng)
         turn = (0.1 + 2.9 * torch.rand(shape, generator=draw.rng)) * draw.randn(*shape).sign()
         yield dict(before=points(start), after=points(start + turn))
+    unturned = points(math.tau * torch.rand(200, generator=draw.rng))
+    yield dict(before=unturned, after=2 * unturned, _unturned=True)
+
+
+class _CloseAngles(Close):
+    """An arccosine is a fair method, though near 0 it keeps only half of a float's digits."""
+
+    def __call__(self, actual: Any, expected: Tensor, case: Case) -> Mismatch | None:
+        if "_unturned" not in case:
+            return super().__call__(actual, expected, case)
+        if isinstance(actual, Tensor) and actual.isnan().any():
+            return Mismatch(
+                Stage.VALUES,
+                "A point that does not turn gets NaN. Rounding can take its cosine just past 1, "
+                "where there is no arccosine.",
+            )
+        return Close(atol=math.sqrt(self.atol))(actual, expected, case)
+
+
+_ANGLES = _CloseAngles(atol=1e-4)
 
 
 def _bearing_change(before: Tensor, after: Tensor) -> Tensor:
@@ -141,7 +161,7 @@ def _turn(before: Tensor, after: Tensor) -> Tensor:
 TURN_ANGLE = Exercise(
     carry.turn_angle,
     _angle_cases,
-    Close(atol=1e-4),
+    _ANGLES,
     points=2,
     difficulty=2,
     minutes=10,
@@ -175,6 +195,7 @@ TURN_ANGLE = Exercise(
             "Your angles are never negative. The dot product alone tells how far apart two "
             "directions are, but not which way round: adding 1 would look like taking 1 away.",
             lambda *args: _turn(*args).abs(),
+            lambda actual, true, case: "_unturned" in case or not _ANGLES(actual, true.abs(), case),
         ),
         Mistake(
             "wrapped to a whole turn",

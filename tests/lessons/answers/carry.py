@@ -107,8 +107,10 @@ def turn_angle__wrapped_difference(before, after):
 
 
 def turn_angle__signed_arccosine(before, after):
+    """In float32 it passes too, though the lesson's smallest turns are then off by 0.0005."""
+    before, after = before.double(), after.double()
     side = torch.linalg.det(torch.stack([before, after], -1)).sign()
-    return side * torch.cosine_similarity(before, after, dim=-1).acos()
+    return side * torch.cosine_similarity(before, after, dim=-1).clamp(-1, 1).acos()
 
 
 def logit_lens__by_hand_in_float64(model, toks, layer):
