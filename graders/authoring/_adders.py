@@ -19,6 +19,7 @@ from sumtrans._support import Architecture, Tokens, Weights
 
 _PUBLIC_ORDER = -1
 """The seed that gives a shipped model's heads the order that the public cases have."""
+_OF_EACH_HEAD = ("W_Q", "W_K", "W_V", "W_O", "b_Q", "b_K", "b_V")
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,20 @@ class Adder(ModelSpec):
     def build(self) -> TransformerBridge:
         if isinstance(self.source, Architecture):
             return _support.random_model(self.source, self.seed or 0)
-        weights = _shipped(self.source)
-        return _support.bridge(weights if self.seed is None else _shuffle_heads(weights, self.seed))
+        return _support.bridge(self._reordered(_shipped(self.source)))
+
+    def _reordered(self, weights: Weights) -> Weights:
+        return weights if self.seed is None else _shuffle_heads(weights, self.seed)
+
+
+class _ReversedAdder(Adder):
+    """A shipped adder whose heads stand in the opposite order."""
+
+    def _reordered(self, weights: Weights) -> Weights:
+        return {
+            key: weight.flip(0) if key.endswith(_OF_EACH_HEAD) else weight
+            for key, weight in super()._reordered(weights).items()
+        }
 
 
 class Draw(cases.Draw):
@@ -122,9 +135,10 @@ class Draw(cases.Draw):
             return Trainable(instance_of(model, args, kwargs, weights, self.randint(0, 2**31)))
         return Trainable(self.model(model, *args, weights=weights, **kwargs))
 
-    def shuffled(self, name: str) -> Adder:
+    def shuffled(self, name: str, *, reverse: bool = False) -> Adder:
         """A shipped model with its heads in another order, which for a course is not the public."""
-        return Adder(name, _PUBLIC_ORDER if self.public else self.seed_for(name))
+        kind = _ReversedAdder if reverse else Adder
+        return kind(name, _PUBLIC_ORDER if self.public else self.seed_for(name))
 
     def toks(self, model: Adder | int, size: int = 7, chain_share: float = 0.0) -> Tokens:
         """Sums for a model, or of that many digits."""
@@ -157,7 +171,7 @@ def _shuffle_heads(weights: Weights, seed: int) -> Weights:
         public = order = shipped.roll(1)
         while seed != _PUBLIC_ORDER and (order.equal(public) or order.equal(shipped)):
             order = torch.randperm(arch.n_heads, generator=rng)
-        for name in ("W_Q", "W_K", "W_V", "W_O", "b_Q", "b_K", "b_V"):
+        for name in _OF_EACH_HEAD:
             key = f"blocks.{layer}.attn.{name}"
             shuffled[key] = weights[key][order]
     return shuffled

@@ -10,6 +10,8 @@ from graders._judge.cases import arguments
 from graders._judge.outcome import Outcome
 from graders._lessons.gpt2 import attention
 from graders._lessons.paths import circuit, steering
+from sumtrans import load_model
+from tests.lessons.proof import proof_of
 
 SEEDS = (None, 1, 2)
 
@@ -48,6 +50,19 @@ def test_a_borderline_nudge_scores_the_same_in_every_course():
     found = reports("query_nudge", lambda **case: 0.3 * attention.query_nudge(**case))
     first, *others = ([text.partition("The worst")[0] for text in texts] for texts in found)
     assert all(other == first for other in others)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_search_that_needs_one_head_before_another_fails_in_every_course(seed):
+    sizes, solution = load_model().W_Q[0].norm(dim=(1, 2)), proof_of("small_circuit").solution
+
+    def search(model, toks, digit):
+        order = [int((sizes - head.norm()).abs().argmin()) for head in model.W_Q[0]]
+        is_lucky = order.index(2) < order.index(1)
+        return solution(model, toks, digit) if is_lucky else []
+
+    assert "With your 0 sites" in verdict(SHIPPED.exercise("small_circuit"), search, seed).message
 
 
 def test_the_circuit_lies_far_from_the_threshold():

@@ -32,12 +32,16 @@ def _most_missed(model: TransformerBridge, toks: Tensor, digit: int) -> list[Sit
 
 
 def _cases(draw: Draw) -> Iterator[Case]:
-    """No column adds to 9. Chained carries need more sites, which would blur the threshold."""
+    """No column adds to 9. Chained carries need more sites, which would blur the threshold.
+
+    A greedy search may work only if it meets one head before another. Each order of the heads comes
+    with its reverse, so that such a search fails at home too, and not just in some courses.
+    """
     sums = SumDataset(2 * _BATCH, seed=3).toks
     a, b, _ = data.split(sums)
-    for digit in (1, 2):
+    for reverse, digit in product((False, True), (1, 2)):
         toks = sums[(a + b != 9).all(1)][:_BATCH].roll(draw.randint(0, _BATCH), 0)
-        yield dict(model=draw.shuffled("default"), toks=toks, digit=digit)
+        yield dict(model=draw.shuffled("default", reverse=reverse), toks=toks, digit=digit)
 
 
 def _sites(result: Any) -> set[Site] | None:
