@@ -1,11 +1,12 @@
 """The commands that make a course, hand it out and look after it."""
 
+import zipfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from graders._course.commands.shared import Directory, Zip, flag, save, say
+from graders._course.commands.shared import Directory, Zip, flag, say
 from sumtrans import UserError
 
 
@@ -67,7 +68,6 @@ def assign(
     output: Zip = None,
 ) -> None:
     """Give each student a model of their own to audit. Run it again for late joiners."""
-    from graders._course.lms.archive import zipped
     from graders._course.model.students import listed
     from graders._course.release import assigning
     from graders._course.store import open_course, rosters
@@ -82,7 +82,7 @@ def assign(
         raise UserError("Give a ROSTER: a Canvas sheet, a Moodle worksheet, or a list of ids.")
     students = rosters.read(roster).roster.students if roster else []
     register, new = assigning.assign(course, name, students, dict(map(_pair, match or ())))
-    folder, top = course.release(name).parent, course.root / "release"
+    folder = course.release(name).parent
     left = [key for key, holder in register.students.items() if holder.left]
     say(
         f"{name}: {len(new)} new, {len(register.students) - len(new) - len(left)} unchanged.",
@@ -95,7 +95,10 @@ def assign(
         say("Grade again for the matches to count.")
     if output:
         paths = sorted(p for p in folder.rglob("*") if p.is_file() and p != output.resolve())
-        save(zipped({p.relative_to(top).as_posix(): p.read_bytes() for p in paths}), output)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(output, "w") as archive:  # so that one model is in memory at a time
+            for path in paths:
+                archive.write(path, path.relative_to(folder.parent))
         say(f"Wrote {output}, which holds no key.")
 
 
