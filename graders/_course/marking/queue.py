@@ -26,7 +26,7 @@ class MarkingQueue:
     def __init__(self, course: Course, book: AssignmentBook, question: str) -> None:
         if question not in book.points:
             raise UserError(f"The gradebook lacks {question[:40]}. Run `sumtrans course release`.")
-        self.asked, self.book = Asked(course, book.name, question), book
+        self.asked, self._book = Asked(course, book.name, question), book
         self.assignment, self.question, self.points = book.name, question, book.points[question]
         self.marks, self.numbers = book.marks(question), book.numbers()
         in_file = rubric.of_question(course, book.name, question)
@@ -69,7 +69,7 @@ class MarkingQueue:
 
     def history(self, student: str) -> list[Decision]:
         """The mark and those that it replaced, newest first. One page's run of keys counts once."""
-        replaced = [decision for _, decision in self.book.history(student, self.question)]
+        replaced = [decision for _, decision in self._book.history(student, self.question)]
         given = [self.marks[student].decision, *reversed(replaced)] if student in self.marks else []
         runs = groupby(given, lambda one: (one.marker, one.origin.partition("/")[0]))
         return [next(run) for _, run in runs]
@@ -88,7 +88,7 @@ class MarkingQueue:
             marker=marker,
             origin=origin,
         )
-        self.marks[student] = self.book.give(student, self.question, decision)
+        self.marks[student] = self._book.give(student, self.question, decision)
         if not self._kept and set(draft.items) - {FULL, NOTHING}:
             self._keep_rubric()
 
@@ -96,10 +96,10 @@ class MarkingQueue:
         """Store the comment alone. The score stays as it is, and so does any hold."""
         before = self.marks[student].decision
         decision = replace(before, comment=draft.words, marker=marker, origin=origin)
-        self.marks[student] = self.book.give(student, self.question, decision, confirm=False)
+        self.marks[student] = self._book.give(student, self.question, decision, confirm=False)
 
     def restore(self, student: str, version: int, origin: str) -> None:
-        self.marks[student] = self.book.restore(student, self.question, version, origin)
+        self.marks[student] = self._book.restore(student, self.question, version, origin)
         self._follow_rubric(student, self.marks[student])
 
     def change_rubric(self, new: Rubric) -> int:
@@ -110,7 +110,7 @@ class MarkingQueue:
 
     def _keep_rubric(self) -> None:
         self._kept = self.rubric.model_dump_json(), self._file_digest
-        self.book.keep_rubric(self.question, *self._kept)
+        self._book.keep_rubric(self.question, *self._kept)
 
     def _rescore(self) -> int:
         with_items = [(s, mark) for s, mark in self.marks.items() if mark.decision.items]
@@ -125,5 +125,5 @@ class MarkingQueue:
             score = self.rubric.score(items, self.points)
         faults = self.rubric.lines(items, with_costs=given.by_rubric)
         if (rescored := mark.rescored(score, items, faults)) != mark:
-            self.marks[student] = self.book.put(student, self.question, rescored)
+            self.marks[student] = self._book.put(student, self.question, rescored)
         return score != given.score

@@ -115,8 +115,7 @@ class RowId(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, queue: MarkingQueue) -> "RowId":
-        today = partial(place, queue), partial(ShownAnswer, queue.asked)
-        text = upgrade.row_id(text, queue.book, queue.question, *today)
+        text = upgrade.row_id(text, queue, partial(place, queue), partial(ShownAnswer, queue.asked))
         if not (match := _ROW_ID.fullmatch(text.casefold())):
             raise UserError(f"the row_id {text!r} is not as it was written")
         return cls(int(match[1]), int(match[2]), int(match[3]), *match.groups()[3:])

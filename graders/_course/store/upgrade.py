@@ -264,19 +264,20 @@ def _drop_seed(course: Course, book: AssignmentBook) -> None:
         records.replace_file(path, f"{nbformat.writes(notebook)}\n".encode())
 
 
-def row_id(old: str, book: AssignmentBook, question: str, place_of: Of, answer_of: Of) -> str:
+def row_id(old: str, queue: Any, place_of: Of, answer_of: Of) -> str:
     """That of a marking sheet, with each digest of format 2 that still fits replaced by today's.
 
-    Markers hold their sheets outside the course, so each is brought up to date as it is read.
+    Markers hold their sheets outside the course, so each is brought up to date as it is read,
+    against the `MarkingQueue` of its question.
     """
     if not (match := _ROW_ID.fullmatch(old.casefold())):
         return old
     number, count, place, items, answer, decision, cells = match.groups()
-    student = next((s for s, n in book.numbers().items() if n == int(number)), "")
-    names, version = (question, check_cell(question)), _NEVER
-    if any(short_digest(student, book.name, name).startswith(place) for name in names):
+    student = next((s for s, n in queue.numbers.items() if n == int(number)), "")
+    names, version = (queue.question, check_cell(queue.question)), _NEVER
+    if any(short_digest(student, queue.assignment, name).startswith(place) for name in names):
         place = place_of(student)
-    if mark := book.marks(question).get(student):
+    if mark := queue.marks.get(student):
         given, shown = mark.decision, answer_of(student)
         score = None if given.by_rubric else given.score
         if short_digest(sorted(given.items), score, given.comment).startswith(decision):
