@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from transformer_lens.model_bridge import TransformerBridge
 
 from graders.authoring import Adder
-from sumtrans import _support
+from sumtrans._support import Weights
 
 
 @dataclass(frozen=True)
@@ -26,13 +25,10 @@ class Reordered(Adder):
             f"{name}, with its {'neurons' if self.axis == 'd_mlp' else 'residual stream'} reordered"
         )
 
-    def build(self) -> TransformerBridge:
+    def _reordered(self, weights: Weights) -> Weights:
         size = getattr(self.arch, self.axis)  # no other axis of a shipped model has this size
         order = torch.randperm(size, generator=torch.Generator().manual_seed(self.seed or 0))
-        weights = _support.read_weights(_support.locate_weights(str(self.source)))
-        return _support.bridge(
-            {
-                name: w.index_select(w.shape.index(size), order) if size in w.shape else w
-                for name, w in weights.items()
-            }
-        )
+        return {
+            name: w.index_select(w.shape.index(size), order) if size in w.shape else w
+            for name, w in weights.items()
+        }
